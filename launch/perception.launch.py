@@ -1,0 +1,72 @@
+"""Starts the zb_perception node."""
+
+import os
+
+from ament_index_python.packages import get_package_share_directory
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.events.process import ProcessExited
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+TOPICS = {
+    "image": "Colour topic, raw or compressed.",
+    "camera_info": "Camera info topic. Masks and boxes do not need it.",
+    "depth": "Depth topic. Masks and boxes do not need it.",
+}
+PARAMETERS = {
+    "model": (str, "Model file from `zb export`."),
+    "backend": (str, "auto, tensorrt, cpu or torch."),
+    "use_sim_time": (bool, "true when a bag or a simulator gives the clock."),
+}
+BAD_INPUT_EXIT_CODE = 2
+
+
+def fail_on_bad_input(event: ProcessExited, _: LaunchContext) -> None:
+    """Launch would otherwise report success for a node that never started."""
+    if event.returncode == BAD_INPUT_EXIT_CODE:
+        raise RuntimeError("zb_perception could not start; its error is above")
+
+
+def node(context: LaunchContext) -> list[Node]:
+    def argument(name: str) -> str:
+        return LaunchConfiguration(name).perform(context)
+
+    params_file = os.path.expanduser(argument("params_file"))
+    if not os.path.isfile(params_file):
+        raise RuntimeError(f"params_file {params_file}: no such file")
+    given = {
+        name: ParameterValue(LaunchConfiguration(name), value_type=kind)
+        for name, (kind, _) in PARAMETERS.items()
+        if argument(name)
+    }
+    return [
+        Node(
+            package="zb_perception",
+            executable="zb",
+            arguments=["node"],
+            name="zb_perception",
+            namespace=argument("namespace") or None,
+            parameters=[params_file, *([given] if given else [])],
+            remappings=[(topic, argument(topic)) for topic in TOPICS if argument(topic) != topic],
+            output="screen",
+            on_exit=fail_on_bad_input,
+        )
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    params_file = os.path.join(get_package_share_directory("zb_perception"), "config", "perception.yaml")
+    return LaunchDescription(
+        [
+            *(
+                DeclareLaunchArgument(name, default_value="", description=f"{text} Empty: as in params_file.")
+                for name, (_, text) in PARAMETERS.items()
+            ),
+            *(DeclareLaunchArgument(topic, default_value=topic, description=text) for topic, text in TOPICS.items()),
+            DeclareLaunchArgument("namespace", default_value="", description="Namespace of the node and its topics."),
+            DeclareLaunchArgument("params_file", default_value=params_file, description="The node's parameter file."),
+            OpaqueFunction(function=node),
+        ]
+    )

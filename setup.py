@@ -1,0 +1,57 @@
+"""Build script for both pip and colcon (ament_python)."""
+
+from glob import glob
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+NAME = "zb_perception"
+manifest = ElementTree.parse("package.xml").getroot()
+
+setup(
+    name=NAME,
+    version=manifest.findtext("version"),
+    description=manifest.findtext("description"),
+    license=manifest.findtext("license"),
+    python_requires=">=3.10",
+    packages=[
+        *find_packages(include=[NAME, f"{NAME}.*"]),
+        "zb_training",
+        *(f"zb_training.{package}" for package in find_packages("training")),
+        "zb_config",
+        "zb_config.recipes",
+    ],
+    package_dir={"zb_training": "training", "zb_config": "config"},
+    package_data={NAME: ["py.typed"], "zb_config": ["*.yaml", "*.xml"], "zb_config.recipes": ["*.yaml"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*.yaml") + glob("config/*.xml")),
+    ],
+    install_requires=[
+        "filelock>=3.6",
+        "numpy>=1.21",
+        "onnx>=1.16",
+        "opencv-python-headless>=4.5",
+        "openvino>=2024.6",
+        "pillow>=9",
+        "platformdirs>=2.5",
+        "pycocotools>=2.0.7",
+        "pydantic>=2.6",
+        "tqdm>=4.57",
+        "typer>=0.19",
+    ],
+    extras_require={
+        "train": [
+            "lightning>=2.6",
+            "onnxscript>=0.5",
+            "pyyaml>=5.4",
+            "tensorboard>=2.16",
+            "timm>=1.0.15",
+            "torch>=2.11",
+            "torchvision>=0.26",
+        ],
+    },
+    entry_points={"console_scripts": ["zb = zb_perception.cli:main"]},
+)

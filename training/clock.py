@@ -1,0 +1,35 @@
+"""Progress through a schedule of steps or of minutes."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+from zb_training.recipe import Schedule
+
+_FINAL_RATE = 0.02
+
+
+@dataclass
+class Clock:
+    schedule: Schedule
+    budget_seconds: float | None
+    earlier_seconds: float = 0
+    """Time spent before the run was resumed."""
+    reserve_seconds: float = 0
+    """Time kept back for the last validation and checkpoint."""
+    started: float = field(default_factory=time.monotonic)
+
+    def seconds(self) -> float:
+        return self.earlier_seconds + time.monotonic() - self.started
+
+    def progress(self, step: int) -> float:
+        """From 0 to 1."""
+        if self.budget_seconds is None:
+            return min(step / self.schedule.steps, 1)
+        return min(self.seconds() / max(self.budget_seconds - self.reserve_seconds, self.budget_seconds / 2), 1)
+
+    def rate_factor(self, step: int) -> float:
+        """A linear warm-up times a cosine. Loading counts against a budget, so the warm-up also takes 20 steps."""
+        progress, warmup = self.progress(step), self.schedule.warmup
+        rising = min(progress / warmup, (step + 1) / 20, 1) if warmup else 1
+        return rising * (_FINAL_RATE + (1 - _FINAL_RATE) * (1 + math.cos(math.pi * progress)) / 2)

@@ -1,0 +1,1 @@
+"""Training data: COCO sets, augmentation and batches."""

@@ -1,0 +1,35 @@
+"""One labelled photo in memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+from pycocotools import mask as rle
+
+from zb_perception.inference.letterbox import shrink
+from zb_perception.instances import MaskCrop
+from zb_perception.io.coco import Photo
+from zb_perception.io.images import read_photo
+
+CROWD = -1
+
+
+class Sample(NamedTuple):
+    image: np.ndarray
+    crops: list[MaskCrop]
+    labels: list[int]
+    """Class indices, or CROWD."""
+
+
+def load_sample(photo: Photo, classes: tuple[str, ...], largest_hw: tuple[float, float]) -> Sample:
+    """Read a photo and its masks, shrunk to fit `largest_hw`, which is all that augmentation can use."""
+    scale = min(1, *(limit / side for limit, side in zip(largest_hw, photo.size_hw, strict=True)))
+    height, width = (max(round(side * scale), 1) for side in photo.size_hw)
+    crops, labels = [], []
+    for label in photo.labels:
+        # pycocotools decodes column by column, so the transpose is the contiguous view.
+        columns = shrink(rle.decode(label.mask).T * np.uint8(255), (width, height))
+        pixels, y, x = MaskCrop.tight(columns > 127)
+        if pixels.size:
+            crops.append(MaskCrop(np.ascontiguousarray(pixels.T), x, y))
+            labels.append(CROWD if label.crowd else classes.index(label.class_name))
+    return Sample(shrink(read_photo(photo.path), (height, width)), crops, labels)

@@ -1,0 +1,86 @@
+"""`zb export`: a run to the one model file."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+
+from zb_perception.errors import ZbError
+from zb_perception.inference import agreement, model_file, operators
+from zb_perception.inference.backend import INPUT_NAME, Outputs
+from zb_perception.inference.cpu import CpuBackend
+from zb_perception.io import atomic
+from zb_training.model.mask_rcnn import MaskRcnn
+from zb_training.recipe import with_overrides
+from zb_training.run import Run
+from zb_training.torch_backend import TorchBackend
+
+# The values that no weight depends on.
+ADJUSTABLE = (
+    "input_size",
+    "score_threshold",
+    "rpn.candidates",
+    "rpn.proposals",
+    "rpn.nms_iou",
+    "box_head.detections",
+    "box_head.nms_iou",
+    "mask_head.nms_overlap",
+)
+
+
+def to_onnx(model: MaskRcnn) -> onnx.ModelProto:
+    for name in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    example = torch.zeros(1, *model.recipe.input_size, 3, dtype=torch.uint8)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        program = torch.onnx.export(
+            model.eval(),
+            (example,),
+            input_names=[INPUT_NAME],
+            output_names=Outputs._fields,
+            opset_version=operators.OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model_proto
+    # The exporter's notes hold stack traces with this computer's paths.
+    body = graph.graph
+    for part in (body, *body.node, *body.input, *body.output, *body.value_info, *body.initializer):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    return graph
+
+
+def export(
+    folder: Path,
+    out: Path,
+    checkpoint: str | None = None,
+    frames: Sequence[np.ndarray] = (),
+    overrides: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Write `out` only if it fits TensorRT and, read back, gives the torch model's detections."""
+    if out.exists():
+        raise ZbError(f"{out} already exists; choose another --out or remove it")
+    if fixed := [override for override in overrides if override.partition("=")[0].strip() not in ADJUSTABLE]:
+        raise ZbError(f"{fixed[0]}: after training, only these can change: {', '.join(ADJUSTABLE)}")
+    run = Run.open(folder)
+    recipe = with_overrides(run.record.recipe.model_dump(), overrides, source="--set")
+    model, info = run.load(checkpoint and f"{checkpoint}.ckpt", recipe)
+    graph = to_onnx(model)
+    if problems := operators.tensorrt_problems(graph):
+        raise ZbError(f"TensorRT would not take this graph: {'; '.join(problems[:3])}")
+    with atomic.replacing(out) as scratch:
+        scratch.write_bytes(model_file.serialise(graph, info))
+        exported = CpuBackend(model_file.read_model(scratch).graph, exact=True)
+        result = agreement.compare(TorchBackend(model), exported, info, frames, exact=True)
+        if not result.passed:
+            raise ZbError(f"the exported graph does not reproduce the torch model, so nothing was written: {result}")
+    return {"model": str(out), "bytes": out.stat().st_size, "steps": info.provenance.steps, "check": asdict(result)}

@@ -1,0 +1,148 @@
+"""`zb train`: start or resume a run."""
+
+import hashlib
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import lightning
+import torch
+from filelock import FileLock, Timeout
+from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.plugins.io import TorchCheckpointIO
+from torch.utils.data import DataLoader
+
+from zb_perception import __version__
+from zb_perception.errors import ZbError
+from zb_perception.evaluation import check_classes
+from zb_perception.inference.model_info import Provenance
+from zb_perception.io import atomic
+from zb_perception.io.coco import DataSet, read_data_set
+from zb_training import cpu_speedups, hardware
+from zb_training.clock import Clock
+from zb_training.data.batches import Batches
+from zb_training.lightning_module import Standing, Training
+from zb_training.model.mask_rcnn import MaskRcnn
+from zb_training.recipe import Recipe
+from zb_training.run import LAST, RECORD, Run, RunRecord, read_checkpoint
+
+_log = logging.getLogger(__name__)
+
+
+class _SafeCheckpoints(TorchCheckpointIO):
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        try:
+            with atomic.replacing(Path(path)) as scratch:
+                torch.save(checkpoint, scratch)
+        except (OSError, RuntimeError) as error:
+            raise ZbError(
+                f"cannot write {path} (is the disk full?). Earlier checkpoints are intact: {error}"
+            ) from error
+
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        return read_checkpoint(Path(path))
+
+
+def _sha256(data: DataSet) -> str:
+    return hashlib.sha256(data.path.read_bytes()).hexdigest()
+
+
+def _record(recipe: Recipe, data: DataSet, val: DataSet | None, minutes: float | None, device: str) -> RunRecord:
+    provenance = Provenance(
+        initial_weights=f"timm {recipe.backbone.name}" if recipe.backbone.pretrained else "random",
+        data="/".join(data.path.resolve().parts[-2:]),
+        data_sha256=_sha256(data),
+        images=len(data.photos),
+        instances=sum(len(photo.labels) for photo in data.photos),
+        steps=0,
+        minutes=0,
+        hardware=hardware.describe(device),
+        zb_version=__version__,
+    )
+    values = {"recipe": recipe, "classes": data.classes, "budget_minutes": minutes, "provenance": provenance}
+    return RunRecord.parse(values | {"val_sha256": _sha256(val) if val else None}, source="zb train")
+
+
+def _same_run(folder: Path, wanted: RunRecord) -> Run:
+    run = Run.open(folder)
+    pairs = {
+        "recipe": (run.record.recipe, wanted.recipe),
+        "--data": (run.record.provenance.data_sha256, wanted.provenance.data_sha256),
+        "--val": (run.record.val_sha256, wanted.val_sha256),
+        "--minutes": (run.record.budget_minutes, wanted.budget_minutes),
+    }
+    if changed := [name for name, (old, new) in pairs.items() if old != new]:
+        raise ZbError(
+            f"{folder} holds a run with another {' and '.join(changed)}; repeat those or choose another --out"
+        )
+    return run
+
+
+def _fit(training: Training, data: DataSet, device: str, step: int) -> None:
+    folder = training.run.folder
+    for leftover in folder.glob(f"{atomic.PARTIAL_PREFIX}*"):
+        leftover.unlink()
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    batches = Batches(data, training.model.recipe, stream=(step,))
+    if device == "cpu":
+        cpu_speedups.keep_freed_memory()
+        cpu_speedups.use_fast_depthwise(training.model)
+    workers = hardware.loader_workers(device)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")
+        trainer = lightning.Trainer(
+            accelerator=device,
+            devices=1,
+            precision=hardware.choose_precision(device),
+            max_epochs=-1,
+            benchmark=True,
+            logger=TensorBoardLogger(folder, name="tensorboard", version="", default_hp_metric=False),
+            plugins=[_SafeCheckpoints()],
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+        loader = DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=device == "cuda")
+        trainer.fit(training, loader, ckpt_path=folder / LAST if step else None)
+
+
+def train(
+    recipe: Recipe,
+    data_path: Path,
+    out: Path,
+    val_path: Path | None = None,
+    minutes: float | None = None,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """Train into the folder `out`, going on from its last checkpoint if it has one. Returns a summary."""
+    clock = Clock(recipe.schedule, minutes and 60 * minutes)
+    device = hardware.choose_device(device)
+    data, val = read_data_set(data_path), read_data_set(val_path) if val_path else None
+    for labelled in filter(None, (data, val)):
+        check_classes(labelled, data.classes)
+    record = _record(recipe, data, val, minutes, device)
+    resuming = (out / RECORD).exists()
+    if not resuming:
+        atomic.refuse_to_overwrite(out)
+    run = _same_run(out, record) if resuming else None
+    saved = read_checkpoint(out / LAST) if (out / LAST).exists() else {"clock": {}, "global_step": 0}
+    standing, step = Standing(**saved["clock"]), saved["global_step"]
+    del saved
+    if standing.finished:
+        _log.info("%s is already finished", out)
+    else:
+        if step:
+            _log.info("resuming from step %d", step)
+        lightning.seed_everything((recipe.schedule.seed + step) % 2**32, verbose=False)
+        model = MaskRcnn(recipe, len(data.classes), pretrained=recipe.backbone.pretrained and not step)
+        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        clock.earlier_seconds = standing.seconds
+        training = Training(model, run or Run.create(out, record), val, clock, standing)
+        try:
+            with FileLock(out / ".lock", timeout=0):
+                _fit(training, data, device, step)
+        except Timeout as error:
+            raise ZbError(f"another process is training {out}") from error
+        step = training.global_step
+    return {"run": str(out), "steps": step, "minutes": round(standing.seconds / 60, 2), "best": standing.best}

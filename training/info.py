@@ -1,0 +1,22 @@
+"""`zb info` for runs and recipes."""
+
+from pathlib import Path
+from typing import Any
+
+from zb_training.model.mask_rcnn import MaskRcnn
+from zb_training.recipe import load_recipe, shipped_recipes
+from zb_training.run import Run
+
+
+def describe(what: str) -> dict[str, Any]:
+    if what not in shipped_recipes() and Path(what).is_dir():
+        return Run.open(Path(what)).load()[1].model_dump()
+    recipe = load_recipe(what)
+    return {
+        "recipe": recipe.name,
+        "parameters": MaskRcnn(recipe, classes=1).parameter_count,
+        "classes": [],  # They come from the data. The parameters are counted for one.
+        "input_size": recipe.input_size,
+        "provenance": None,
+        "settings": recipe.model_dump(mode="json"),
+    }

@@ -1,0 +1,124 @@
+"""The model as Lightning trains it."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import lightning
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from zb_perception.errors import ZbError
+from zb_perception.evaluation import EVAL_THRESHOLD, evaluate
+from zb_perception.inference.segmenter import Segmenter
+from zb_perception.io.coco import DataSet
+from zb_training.clock import Clock
+from zb_training.data.batches import Batch
+from zb_training.model.mask_rcnn import MaskRcnn
+from zb_training.model.objective import training_losses
+from zb_training.run import BEST, LAST, Run, describe
+from zb_training.torch_backend import TorchBackend
+
+_SAVE_EVERY_SECONDS = 60
+
+
+@dataclass
+class Standing:
+    """Where a run stands, as stored in its checkpoints."""
+
+    seconds: float = 0
+    validations: int = 0
+    best: dict[str, Any] | None = None
+    finished: bool = False
+
+
+class Training(lightning.LightningModule):
+    """Validates and saves by the clock rather than by epochs, so that a schedule fits any budget and data size."""
+
+    def __init__(self, model: MaskRcnn, run: Run, val: DataSet | None, clock: Clock, standing: Standing) -> None:
+        super().__init__()
+        self.model, self.run, self.val, self.clock, self.standing = model, run, val, clock, standing
+        self._saved_at = clock.seconds()
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        schedule = self.model.recipe.schedule
+        groups: dict[tuple[bool, bool], list[Tensor]] = {}
+        for name, parameter in self.model.named_parameters():
+            groups.setdefault((name.startswith("backbone."), parameter.ndim > 1), []).append(parameter)
+        return torch.optim.AdamW(
+            [
+                {
+                    "params": parameters,
+                    "peak_lr": schedule.learning_rate * (schedule.backbone_rate if backbone else 1),
+                    "weight_decay": schedule.weight_decay * decays,
+                }
+                for (backbone, decays), parameters in groups.items()
+            ],
+            # Lightning cannot clip gradients for a fused optimiser that unscales fp16 gradients itself.
+            fused=self.trainer.precision != "16-mixed",
+        )
+
+    def configure_gradient_clipping(self, optimizer: torch.optim.Optimizer, *_: Any, **__: Any) -> None:
+        torch.nn.utils.clip_grad_norm_(self.parameters(), 10, foreach=True)
+
+    def on_train_start(self) -> None:
+        self._bar = tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}", disable=None)
+
+    def training_step(self, batch: Batch, _: int) -> Tensor:
+        factor = self.clock.rate_factor(self.global_step)
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = group["peak_lr"] * factor
+        losses = training_losses(self.model, *batch)
+        total = torch.stack(list(losses.values())).sum()
+        if not total.isfinite():
+            raise ZbError(
+                f"the loss is not a number at step {self.global_step}; lower schedule.learning_rate. "
+                "Earlier checkpoints are intact"
+            )
+        if self.global_step % 10 == 0 and self.logger:
+            values = {f"loss/{name}": loss.item() for name, loss in (losses | {"total": total}).items()}
+            self.logger.log_metrics(values | {"rate_factor": factor}, self.global_step)
+            self._bar.set_postfix(step=self.global_step, loss=f"{total.item():.2f}", refresh=False)
+        return total
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        progress, standing = self.clock.progress(self.global_step), self.standing
+        self._bar.update(100 * progress - self._bar.n)
+        due = int(progress * self.model.recipe.schedule.validations)
+        standing.finished = self.trainer.should_stop = progress >= 1
+        if due > standing.validations or standing.finished:
+            started, standing.validations = self.clock.seconds(), due
+            self._validate()
+            self._save(LAST)
+            self.clock.reserve_seconds = 2 * (self.clock.seconds() - started) + 2
+        elif self.clock.seconds() - self._saved_at > _SAVE_EVERY_SECONDS:
+            self._save(LAST)
+
+    def on_train_end(self) -> None:
+        self._bar.close()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["clock"] = asdict(self.standing)
+
+    def _save(self, name: str) -> None:
+        if not all(values.isfinite().all() for values in self.model.state_dict().values()):
+            raise ZbError(f"the weights are not numbers at step {self.global_step}. Earlier checkpoints are intact")
+        self._saved_at = self.standing.seconds = self.clock.seconds()
+        self.trainer.save_checkpoint(self.run.folder / name, weights_only=name == BEST)
+
+    def _validate(self) -> None:
+        if self.val is None:
+            return
+        info = describe(self.model, self.run.record)
+        metrics = evaluate(
+            Segmenter.around(TorchBackend(self.model.eval()), info, EVAL_THRESHOLD), info.classes, self.val
+        )
+        self.model.train()
+        scores = {key: metrics[key] for key in ("box_ap", "box_ap50", "mask_ap", "mask_ap50")}
+        if self.logger:
+            self.logger.log_metrics({f"val/{key}": value for key, value in scores.items()}, self.global_step)
+        self._bar.write(f"step {self.global_step}: " + ", ".join(f"{key} {value:.3f}" for key, value in scores.items()))
+        # AP over all IoU thresholds is steadier than AP50 on a small validation set.
+        if self.standing.best is None or scores["mask_ap"] >= self.standing.best["mask_ap"]:
+            self.standing.best = scores | {"step": self.global_step}
+            self._save(BEST)

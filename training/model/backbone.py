@@ -1,0 +1,39 @@
+"""A timm network as the source of C2 to C5."""
+
+import logging
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from zb_perception.errors import ZbError
+
+_STRIDES = [4, 8, 16, 32]
+
+
+class Backbone(nn.Module):
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self, name: str, pretrained: bool) -> None:
+        super().__init__()
+        if not timm.is_model(name):
+            raise ZbError(f"backbone.name: timm has no model {name}")
+        # timm warns that the classifier's weights go unused, which is the intention.
+        logging.getLogger("timm").setLevel(logging.ERROR)
+        try:
+            body: Any = timm.create_model(name, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1))
+        except (OSError, RuntimeError) as error:
+            raise ZbError(f"cannot load the backbone {name}: {error}") from error
+        if body.feature_info.reduction() != _STRIDES:
+            raise ZbError(f"backbone {name} has strides {body.feature_info.reduction()}, expected {_STRIDES}")
+        self.body = body
+        self.channels: list[int] = body.feature_info.channels()
+        self.register_buffer("mean", 255 * torch.tensor(body.pretrained_cfg["mean"]).view(1, 3, 1, 1))
+        self.register_buffer("gain", 1 / (255 * torch.tensor(body.pretrained_cfg["std"]).view(1, 3, 1, 1)))
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        """RGB uint8 [B, H, W, 3] to four feature maps."""
+        # TensorRT cannot transpose uint8, so the cast comes first.
+        return self.body((images.float().permute(0, 3, 1, 2) - self.mean) * self.gain)

@@ -1,0 +1,64 @@
+"""Ellipses, which tell apart shoots that share a box.
+
+An ellipse is a Gaussian [..., 5]: centre x, y and covariance xx, xy, yy. The two diagonals of one box have the same
+box but very different ellipses, and so have two parallel shoots a few pixels apart.
+"""
+
+import torch
+from torch import Tensor
+
+from zb_training.model.boxes import centres_and_sizes
+
+# Added to every variance, so that an error of a pixel does not make two views of one twig differ.
+_BLUR_VARIANCE = 2.5**2
+
+
+def from_moments(moments: Tensor) -> Tensor:
+    x, y, xx, xy, yy = moments.unbind(-1)
+    return torch.stack([x, y, xx + _BLUR_VARIANCE, xy, yy + _BLUR_VARIANCE], -1)
+
+
+def from_boxes(boxes: Tensor) -> Tensor:
+    """The moments of filled boxes."""
+    centre, size = centres_and_sizes(boxes)
+    xx, yy = (size * size / 12).unbind(-1)
+    return from_moments(torch.cat([centre, torch.stack([xx, xx * 0, yy], -1)], -1))
+
+
+def decode(values: Tensor, anchors: Tensor) -> Tensor:
+    """Network outputs (tx, ty, m, a, b) to ellipses.
+
+    The root of the covariance is S = s exp([[m + a, b], [b, m - a]]), with s a quarter of the anchor's size, and the
+    centre lies S t from the anchor's. Unlike an angle and two lengths, this has no seam and no singular circle.
+    """
+    origin, size = centres_and_sizes(anchors)
+    tx, ty, m, a, b = values.unbind(-1)
+    radius = (a * a + b * b + 1e-4).sqrt()
+    scale = (size[..., 0] * size[..., 1]).sqrt() / 4 * m.clamp(-3, 3).exp()
+    stretch = radius.clamp(max=2.5).exp()
+    cosh, sinh = scale * (stretch + 1 / stretch) / 2, scale * (stretch - 1 / stretch) / (2 * radius)
+    p, q, r = cosh + sinh * a, sinh * b, cosh - sinh * a
+    x, y = origin[..., 0] + p * tx + q * ty, origin[..., 1] + q * tx + r * ty
+    return torch.stack([x, y, p * p + q * q, q * (p + r), q * q + r * r], -1)
+
+
+def _determinant(xx: Tensor, xy: Tensor, yy: Tensor) -> Tensor:
+    return (xx * yy - xy * xy).clamp(min=1e-2)
+
+
+def distance(a: Tensor, b: Tensor) -> Tensor:
+    """Bhattacharyya distance of ellipses that broadcast: d' C^-1 d / 8 + ln(|C| / sqrt(|A| |B|)) / 2, C their mean."""
+    ax, ay, *a_cov = a.unbind(-1)
+    bx, by, *b_cov = b.unbind(-1)
+    xx, xy, yy = (p / 2 + q / 2 for p, q in zip(a_cov, b_cov, strict=True))
+    dx, dy, determinant = ax - bx, ay - by, _determinant(xx, xy, yy)
+    shift = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / (8 * determinant)
+    return shift + determinant.log() / 2 - _determinant(*a_cov).log() / 4 - _determinant(*b_cov).log() / 4
+
+
+def squared_radius(ellipses: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """Squared Mahalanobis distance of points, as two squares so that nothing large cancels."""
+    cx, cy, xx, xy, yy = ellipses.unbind(-1)
+    across = (yy / _determinant(xx, xy, yy)).sqrt()
+    u = (x - cx) * across - (y - cy) * (across * xy / yy)
+    return u * u + (y - cy) * (y - cy) / yy

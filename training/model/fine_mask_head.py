@@ -1,0 +1,83 @@
+"""Masks at stride 4 over the whole image, so that their detail does not depend on the size of the box.
+
+The detail path runs once an image and gives a basis F. Each region then draws its mask from it:
+
+    logit(p) = w . F(p) + b - g r(p)^2
+
+w, b and g > 0 come from the box head. r is the Mahalanobis distance from the region's ellipse, which keeps a
+neighbouring shoot of the same look out of the mask.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from zb_training.model import ellipses
+from zb_training.model.boxes import centres_and_sizes
+from zb_training.model.layers import conv_relu, start_small
+from zb_training.model.sk_attention import DetailFusion
+from zb_training.model.types import Pyramid, Regions, Truth
+from zb_training.recipe import Recipe
+
+_STRIDE = 4
+_OUTSIDE_LOGIT = -16.0
+# The loss looks at 4x4 windows of 2 px pitch: so many on the mask's outline, on its neighbours', and anywhere near.
+_WINDOW, _PITCH = 4, 2.0
+_ON_OUTLINE, _ON_NEIGHBOURS, _ANYWHERE = 16, 12, 28
+
+
+def _cell_centres(logits: Tensor) -> tuple[Tensor, Tensor]:
+    y, x = ((torch.arange(cells, device=logits.device) + 0.5) * _STRIDE for cells in logits.shape[-2:])
+    return x, y[:, None]
+
+
+def crop(logits: Tensor, boxes: Tensor) -> Tensor:
+    """Blank the masks [B, R, h, w] outside their boxes."""
+    x, y = _cell_centres(logits)
+    x0, y0, x1, y1 = boxes[:, :, None, None].unbind(-1)
+    columns, lines = (((t >= low) & (t <= high)).float() * 2 - 1 for t, low, high in ((x, x0, x1), (y, y0, y1)))
+    ceiling = torch.minimum(columns * -_OUTSIDE_LOGIT, lines * -_OUTSIDE_LOGIT)
+    return torch.minimum(logits.clamp(min=_OUTSIDE_LOGIT), ceiling)
+
+
+class FineMaskHead(nn.Module):
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        channels = recipe.mask_head.channels
+        self.context = conv_relu(recipe.width(3), channels, 1, norm=True)
+        self.fusion = DetailFusion(channels, recipe.width(2), norm=True) if recipe.mask_head.detail else None
+        self.basis = conv_relu(channels, channels, 3, norm=True)
+        self.kernel = nn.Linear(recipe.box_head.hidden, channels + 2)
+        start_small(self.kernel)
+
+    def forward(self, pyramid: Pyramid, regions: Regions, hidden: Tensor) -> Tensor:
+        """Logits [B, R, H / 4, W / 4]."""
+        features = F.interpolate(self.context(pyramid[3]), scale_factor=2.0)
+        basis = self.basis(features if self.fusion is None else self.fusion(features, pyramid[2]))
+        kernel = self.kernel(hidden)
+        drawn = (kernel[..., 2:] @ basis.flatten(2)).float().unflatten(2, basis.shape[2:])
+        bias, gain = kernel[..., None, None, :2].float().unbind(-1)
+        shapes = ellipses.from_boxes(regions.boxes) if regions.ellipses is None else regions.ellipses
+        radius = ellipses.squared_radius(shapes.detach()[:, :, None, None], *_cell_centres(drawn))
+        return drawn + bias - F.softplus(gain) * radius
+
+    def sample(self, logits: Tensor, boxes: Tensor, truth: Truth, matches: Tensor) -> tuple[Tensor, Tensor]:
+        """Where one image's R masks are judged: logits [R, windows, 4, 4] and their places [R, windows, 4, 4, 2].
+
+        The logits are interpolated as they will be on the robot, so they learn edges finer than their own grid.
+        """
+        count, device = len(matches), logits.device
+        centre, size = centres_and_sizes(truth.boxes[matches, None])
+        reach = size * 0.65 + _STRIDE
+        points = truth.outlines.flatten(0, 1)
+        own = torch.arange(len(points), device=device) // truth.outlines.shape[1] == matches[:, None]
+        near = ((points - centre).abs() < reach).all(-1)
+        picks = [(own.float(), _ON_OUTLINE), (near * torch.where(own, 0.05, 1.0) + 1e-6, _ON_NEIGHBOURS)]
+        outlines = torch.cat([points[odds.multinomial(n, replacement=True)] for odds, n in picks], 1)
+        anywhere = centre + reach * (2 * torch.rand(count, _ANYWHERE, 2, device=device) - 1)
+        middles = torch.cat([outlines + 1.5 * torch.randn_like(outlines), anywhere], 1)
+        steps = (torch.arange(_WINDOW, device=device) - (_WINDOW - 1) / 2) * _PITCH
+        places = middles[:, :, None, None] + torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1)
+        grid = places.flatten(2, 3) * (2 / places.new_tensor(truth.masks.shape[:0:-1])) - 1
+        sampled = F.grid_sample(logits[:, None], grid, padding_mode="border", align_corners=False)
+        return sampled.reshape(places.shape[:-1]), places

@@ -1,0 +1,60 @@
+"""The network, assembled from a recipe."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from zb_training.model import boxes, nms
+from zb_training.model.backbone import Backbone
+from zb_training.model.box_head import BoxHead
+from zb_training.model.fine_mask_head import FineMaskHead, crop
+from zb_training.model.fpn import Fpn
+from zb_training.model.roi_mask_head import RoiMaskHead
+from zb_training.model.rpn import Rpn
+from zb_training.model.types import Detections, take
+from zb_training.recipe import Recipe
+
+
+class MaskRcnn(nn.Module):
+    def __init__(self, recipe: Recipe, classes: int, *, pretrained: bool = False) -> None:
+        super().__init__()
+        self.recipe = recipe
+        self.backbone = Backbone(recipe.backbone.name, pretrained)
+        self.fpn = Fpn(self.backbone.channels, recipe.fpn)
+        self.rpn = Rpn(recipe)
+        self.box_head = BoxHead(recipe, classes)
+        self.mask_head = FineMaskHead(recipe) if recipe.mask_head.kind == "fine" else RoiMaskHead(recipe)
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())
+
+    def forward(self, images: Tensor) -> Detections:
+        """RGB uint8 [B, H, W, 3] to padded detections. No shape depends on the data, and no threshold is applied."""
+        config, size = self.recipe.box_head, self.recipe.input_size
+        pyramid = self.fpn(self.backbone(images))
+        anchors = self.rpn(pyramid)
+        proposals = self.rpn.regions(anchors, self.rpn.propose(anchors))
+        head = self.box_head(pyramid, proposals)
+
+        class_probs = head.logits[..., 1:].softmax(-1)
+        scores = head.logits.softmax(-1)[..., 1:].amax(-1)
+        if self.recipe.rpn.seeded:
+            # A seeded RPN predicts the IoU of its box, which is worth as much as the box head's opinion.
+            scores = (scores * proposals.scores).sqrt()
+        refined = replace(proposals, boxes=boxes.clip(head.boxes, size, config.margin), scores=scores)
+        order = scores.topk(scores.shape[1]).indices
+        ranked = nms.suppress(refined.take(order), config.nms_iou)
+
+        slots = min(config.detections, scores.shape[1])
+        kept, best = torch.cat([ranked.scores, scores[:, :1] * 0], 1).topk(slots + 1)
+        # With every slot taken by a survivor, the weakest proposal bounds what the RPN had no room for.
+        overflow = torch.maximum(kept[:, slots:], ranked.scores[:, -1:])
+        index = take(order, best[:, :slots].clamp(max=scores.shape[1] - 1))
+        found, scores = refined.take(index), kept[:, :slots]
+        logits = self.mask_head(pyramid, found, take(head.hidden, index))
+        if self.recipe.mask_head.kind == "fine":
+            logits = crop(logits, found.boxes)
+            scores = nms.suppress_masks(scores, logits, self.recipe.mask_head.nms_overlap)
+        return Detections(boxes.grow(found.boxes, -config.margin), scores, take(class_probs, index), logits, overflow)

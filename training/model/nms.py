@@ -1,0 +1,46 @@
+"""Greedy non-maximum suppression as a fixed number of matrix products."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from zb_training.model import boxes, ellipses
+from zb_training.model.types import Regions
+
+ROUNDS = 9
+# Bhattacharyya distance beyond which two regions are different objects, however alike their boxes.
+_SAME_ELLIPSE = 0.4
+
+
+def greedy_keep(duplicates: Tensor, rounds: int = ROUNDS) -> Tensor:
+    """Which of K items, sorted best first, survive: [..., K, K] bool to [..., K] floats of 0 or 1.
+
+    Greedy NMS is the fixed point of keep <- (keep . A < 0.5), with A the strict upper triangle of `duplicates`.
+    It is exact unless a chain of suppressions is longer than `rounds`. Odd rounds give subsets of the fixed point,
+    so with an odd count such a chain loses items at its low-scoring end, and two duplicates never both survive.
+    """
+    rank = torch.arange(duplicates.shape[-1], device=duplicates.device)
+    suppresses = (duplicates & (rank[:, None] < rank)).float()
+    keep = torch.ones_like(suppresses[..., :1, :])
+    for _ in range(rounds):
+        keep = (keep @ suppresses < 0.5).float()
+    return keep.squeeze(-2)
+
+
+def suppress(regions: Regions, iou_threshold: float) -> Regions:
+    """Zero the scores of duplicates among sorted regions, whatever their class: one branch gets one label."""
+    duplicates = boxes.iou(regions.boxes[:, :, None], regions.boxes[:, None]) > iou_threshold
+    if regions.ellipses is not None:
+        distances = ellipses.distance(regions.ellipses[:, :, None], regions.ellipses[:, None])
+        duplicates = duplicates & (distances < _SAME_ELLIPSE)
+    return replace(regions, scores=regions.scores * greedy_keep(duplicates))
+
+
+def suppress_masks(scores: Tensor, logits: Tensor, overlap: float) -> Tensor:
+    """Zero the sorted `scores` [B, D] of masks [B, D, h, w] that share more than `overlap` of the smaller one."""
+    masks = (logits > 0).float().flatten(2)
+    with torch.autocast(masks.device.type, enabled=False):  # Areas overflow float16.
+        shared = masks @ masks.transpose(1, 2)
+    areas = (shared * torch.eye(shared.shape[-1], device=shared.device)).sum(-1)
+    return scores * greedy_keep(shared > overlap * torch.minimum(areas[:, :, None], areas[:, None]))

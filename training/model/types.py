@@ -1,0 +1,57 @@
+"""What flows between the stages of the model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+Pyramid = dict[int, Tensor]
+"""Level l to features [B, C, H / 2^l, W / 2^l]."""
+
+
+class Truth(NamedTuple):
+    """The G labelled instances of one image."""
+
+    boxes: Tensor  # [G, 4] xyxy
+    labels: Tensor  # [G], from 0
+    masks: Tensor  # [G, H, W] uint8
+    moments: Tensor  # [G, 5] centroid x, y and covariance xx, xy, yy of each mask
+    outlines: Tensor  # [G, N, 2] points on each mask's outline, xy
+    ignore: Tensor  # [H, W] bool: crowd regions, which teach neither object nor background
+
+
+class Detections(NamedTuple):
+    """The graph's outputs: D slots, of which the unused have score 0."""
+
+    boxes: Tensor  # [B, D, 4] xyxy
+    scores: Tensor  # [B, D]
+    class_probs: Tensor  # [B, D, classes], summing to 1
+    mask_logits: Tensor  # [B, D, h, w], over the image or over the box with its margin
+    overflow_score: Tensor  # [B, 1] best score for which there was no slot
+
+
+def take(values: Tensor, index: Tensor) -> Tensor:
+    """Rows `index` [B, K] of `values` [B, N, ...]."""
+    batch, count = values.shape[:2]
+    if batch > 1:
+        index = index + count * torch.arange(batch, device=index.device)[:, None]
+    return values.flatten(0, 1).index_select(0, index.flatten()).unflatten(0, index.shape)
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Scored boxes [B, R, 4]. Seeded ones also have an ellipse [B, R, 5] and their cell's features [B, R, C]."""
+
+    boxes: Tensor
+    scores: Tensor
+    ellipses: Tensor | None = None
+    seeds: Tensor | None = None
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> "Regions":
+        ellipses, seeds = (None if field is None else function(field) for field in (self.ellipses, self.seeds))
+        return Regions(function(self.boxes), function(self.scores), ellipses, seeds)
+
+    def take(self, index: Tensor) -> "Regions":
+        return self.map(lambda field: take(field, index))

@@ -1,0 +1,88 @@
+"""A training run on disk: run.json, last.ckpt, best.ckpt and tensorboard/."""
+
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import PositiveFloat
+
+from zb_perception.errors import ZbError
+from zb_perception.inference.model_info import ModelInfo, Provenance
+from zb_perception.io import atomic
+from zb_perception.io.coco import read_json
+from zb_perception.schema import Schema
+from zb_training.model.mask_rcnn import MaskRcnn
+from zb_training.recipe import Recipe
+
+FORMAT_VERSION = 1
+RECORD, LAST, BEST = "run.json", "last.ckpt", "best.ckpt"
+
+
+class RunRecord(Schema):
+    """What a run was asked to do. It never changes, so a resumed run can be told from another."""
+
+    format_version: int = FORMAT_VERSION
+    recipe: Recipe
+    classes: tuple[str, ...]
+    budget_minutes: PositiveFloat | None
+    val_sha256: str | None
+    provenance: Provenance
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """Tensors and plain values only: a checkpoint cannot run code."""
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except (OSError, RuntimeError, EOFError, KeyError, IndexError, ValueError, pickle.UnpicklingError) as error:
+        raise ZbError(f"{path} is damaged, or holds more than weights") from error
+
+
+def describe(model: MaskRcnn, record: RunRecord, steps: int = 0, seconds: float = 0) -> ModelInfo:
+    recipe = model.recipe
+    return ModelInfo(
+        recipe=recipe.name,
+        parameters=model.parameter_count,
+        classes=record.classes,
+        score_thresholds=(recipe.score_threshold,) * len(record.classes),
+        input_size=recipe.input_size,
+        mask_frame="image" if recipe.mask_head.kind == "fine" else "box",
+        box_margin=recipe.box_head.margin,
+        provenance=record.provenance.model_copy(update={"steps": steps, "minutes": round(seconds / 60, 2)}),
+    )
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    record: RunRecord
+
+    @classmethod
+    def create(cls, folder: Path, record: RunRecord) -> "Run":
+        atomic.write_bytes(folder / RECORD, record.model_dump_json(indent=2).encode())
+        return cls(folder, record)
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        if not (folder / RECORD).is_file():
+            raise ZbError(f"{folder} is not a training run: it has no {RECORD}")
+        values = read_json(folder / RECORD)
+        if isinstance(values, dict) and values.get("format_version") != FORMAT_VERSION:
+            raise ZbError(
+                f"{folder} has run format {values.get('format_version')}; this release reads {FORMAT_VERSION}"
+            )
+        return cls(folder, RunRecord.parse(values, source=folder / RECORD))
+
+    def load(self, checkpoint: str | None = None, recipe: Recipe | None = None) -> tuple[MaskRcnn, ModelInfo]:
+        """The model in evaluation mode: from the best checkpoint, or the last if there was no validation."""
+        path = self.folder / (checkpoint or (BEST if (self.folder / BEST).exists() else LAST))
+        if not path.exists():
+            raise ZbError(f"{self.folder} has no {path.name} yet")
+        saved = read_checkpoint(path)
+        model = MaskRcnn(recipe or self.record.recipe, len(self.record.classes))
+        try:
+            model.load_state_dict({key.removeprefix("model."): value for key, value in saved["state_dict"].items()})
+            return model.eval(), describe(model, self.record, saved["global_step"], saved["clock"]["seconds"])
+        except (KeyError, RuntimeError) as error:
+            raise ZbError(f"{path} does not hold the weights of this recipe") from error

@@ -1,0 +1,3 @@
+from zb_perception.cli import main
+
+main()

@@ -1,0 +1,41 @@
+"""The `zb` command. Each command imports what it needs when it runs, so that the others start quickly."""
+
+import logging
+import sys
+
+import typer
+
+from zb_perception.cli import robot, training
+from zb_perception.errors import ZbError
+
+BAD_INPUT_EXIT_CODE = 2
+
+app = typer.Typer(
+    help="Perception for Sichuan pepper robots.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(training.train)
+app.command()(training.export)
+app.command("eval")(robot.evaluate)
+app.command()(robot.info)
+app.command()(robot.predict)
+app.command()(robot.engine)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(robot.node)
+app.command()(robot.dds_profile)
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("zb: %(message)s"))
+    for name in ("zb_perception", "zb_training"):
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(logging.INFO)
+    try:
+        app(prog_name="zb")
+    except (ZbError, OSError) as error:
+        print(f"zb: error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT_EXIT_CODE)

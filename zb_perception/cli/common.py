@@ -1,0 +1,31 @@
+"""Options and output that the commands share."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from zb_perception.inference.backend import BackendName
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Model = Annotated[Path | None, typer.Option(help="A model file from `zb export`, or a training run.")]
+Backend = Annotated[BackendName, typer.Option(help="`auto` takes the best that is present.")]
+Precision = Annotated[Literal["auto", "fp32"], typer.Option(help="`fp32` turns off reduced precision.")]
+Frames = Annotated[list[Path] | None, typer.Option(help="Photos or folders to check on, in place of drawn frames.")]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe value: loss.edge=0.5.")
+]
+
+
+def report(values: dict[str, Any], as_json: bool, indent: str = "") -> None:
+    if as_json:
+        print(json.dumps(values, indent=2))
+        return
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            print(f"{indent}{key}:")
+            report(value, False, f"{indent}  ")
+        else:
+            text = ", ".join(map(str, value)) if isinstance(value, list | tuple | dict) else value
+            print(f"{indent}{key}: {'none' if text in (None, '') else text}")

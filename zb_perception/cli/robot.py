@@ -1,0 +1,110 @@
+"""Commands that run with no torch, unless they are given a training run or a recipe."""
+
+import sys
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from zb_perception.cli.common import Backend, Frames, Json, Model, Precision, report
+from zb_perception.errors import ZbError
+from zb_perception.extras import training_module
+from zb_perception.inference.segmenter import Segmenter
+from zb_perception.io.sources import sample_photos
+from zb_perception.ros.dds import profile_path
+
+
+def predict(
+    paths: Annotated[list[Path], typer.Argument(help="Photos, folders and videos.")],
+    out: Annotated[Path, typer.Option(help="A new folder for overlays and predictions.json.")],
+    model: Model = None,
+    backend: Backend = "auto",
+    threshold: Annotated[float | None, typer.Option(help="Lowest score. Default: the model's own.")] = None,
+    precision: Precision = "auto",
+    as_json: Json = False,
+) -> None:
+    """Segment photos and videos."""
+    from zb_perception import predict as prediction
+
+    summary = prediction.predict(Segmenter(model, backend, score_threshold=threshold, precision=precision), paths, out)
+    report(summary, as_json)
+    if summary["failures"]:
+        raise typer.Exit(1)
+
+
+def evaluate(
+    data: Annotated[Path, typer.Option(help="COCO file with the true masks.")],
+    model_or_run: Annotated[Path | None, typer.Argument(help="The same as --model.")] = None,
+    model: Model = None,
+    backend: Backend = "auto",
+    precision: Precision = "auto",
+    as_json: Json = False,
+) -> None:
+    """COCO box and mask AP of a model file or a run."""
+    from zb_perception import evaluation
+    from zb_perception.io.coco import read_data_set
+
+    if model and model_or_run:
+        raise ZbError("name the model once, either as the argument or with --model")
+    labelled = read_data_set(data)
+    segmenter = Segmenter(
+        model or model_or_run, backend, score_threshold=evaluation.EVAL_THRESHOLD, precision=precision
+    )
+    metrics = evaluation.evaluate(segmenter, segmenter.info.classes, labelled, progress=True)
+    report({"backend": segmenter.backend} | metrics, as_json)
+
+
+def info(
+    what: Annotated[str, typer.Argument(metavar="RECIPE_OR_MODEL", help="A recipe, a run or a model file.")],
+    as_json: Json = False,
+) -> None:
+    """Parameters, classes, input size and provenance."""
+    from zb_perception.inference.model_file import read_model
+
+    path = Path(what)
+    if path.suffix.lower() == ".onnx" or (path.is_file() and path.suffix.lower() not in (".yaml", ".yml")):
+        report(read_model(path).info.model_dump(), as_json)
+    else:
+        report(training_module("info").describe(what), as_json)
+
+
+def engine(
+    model: Annotated[Path, typer.Argument(help="A model file from `zb export`.")],
+    precision: Literal["fp16", "fp32"] = "fp16",
+    frames: Frames = None,
+    trial: Annotated[
+        str | None,
+        typer.Option(metavar="8.6", help="Only see that it builds for this compute capability. Needs no GPU."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Build a TensorRT engine, check it against the CPU back end, and cache it."""
+    from zb_perception.inference.model_file import read_model
+    from zb_perception.inference.tensorrt import builder, cache, system
+
+    loaded = read_model(model)
+    if trial:
+        plan = builder.build_engine(system.import_tensorrt(rtx=True), loaded.graph, precision, trial)
+        report({"built_for": trial, "precision": precision, "bytes": len(plan), "checked": False}, as_json)
+        return
+    photos, cached = sample_photos(frames or ()), cache.CachedEngine(loaded, precision)
+    backend, agreement = cached.build(photos)
+    with closing(backend):
+        report({"engine": str(cached.path), "backend": backend.description, "check": asdict(agreement)}, as_json)
+
+
+def node() -> None:
+    """Run the ROS 2 node. Takes --ros-args."""
+    try:
+        from zb_perception.ros.main import run
+    except ModuleNotFoundError as error:
+        raise ZbError(f"the node needs ROS 2, but {error.name} is missing: source its setup.bash") from error
+    # The parser drops the `--` that ends ROS's arguments, so they are taken as they came.
+    run(sys.argv)
+
+
+def dds_profile() -> None:
+    """Print the path of the Fast DDS profile for large images, to give to a camera driver."""
+    print(profile_path())

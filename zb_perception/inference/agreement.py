@@ -1,0 +1,126 @@
+"""Whether two back ends give the same detections.
+
+Rounding can swap near-equal candidates, so slots are paired by what they hold rather than by position. The best
+candidates of a frame count whatever their score: a frame with nothing in it tests as much as a full one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from zb_perception.inference.backend import Backend, Outputs
+from zb_perception.inference.letterbox import letterbox
+from zb_perception.inference.model_info import ModelInfo
+
+_BEST_CANDIDATES = 10
+_PROCEDURAL_FRAMES = 8
+
+
+class _Tolerance(NamedTuple):
+    box_iou: float
+    mask_iou: float
+    score_ratio: float
+    class_probability: float
+    candidates: float
+    """Share of all candidates that must have a partner."""
+    detections: float
+    """The same for those at or above the score threshold."""
+
+
+_EXACT = _Tolerance(
+    box_iou=0.99, mask_iou=0.98, score_ratio=0.99, class_probability=0.01, candidates=0.95, detections=0.98
+)
+_ROUNDED = _Tolerance(
+    box_iou=0.8, mask_iou=0.8, score_ratio=0.85, class_probability=0.1, candidates=0.8, detections=0.9
+)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Counts over both directions, so that invented detections count as much as missing ones."""
+
+    frames: int
+    candidates: int
+    candidates_matched: int
+    detections: int
+    detections_matched: int
+    passed: bool
+
+    def __str__(self) -> str:
+        return (
+            f"{self.candidates_matched} of {self.candidates} candidates and {self.detections_matched} of "
+            f"{self.detections} detections match on {self.frames} frames"
+        )
+
+
+def procedural_frames(size_hw: tuple[int, int]) -> list[np.ndarray]:
+    """Seeded berries and twigs on a mottled ground. No part is flat, since flat parts give tied scores."""
+    rng, (height, width) = np.random.default_rng(0), size_hw
+    frames = []
+    for _ in range(_PROCEDURAL_FRAMES):
+        ground = rng.integers(40, 220, (6, 10, 3), dtype=np.uint8)
+        frame = cv2.resize(ground, (width, height), interpolation=cv2.INTER_CUBIC)
+        for _ in range(6):
+            start, end = rng.integers(0, (width, height), (2, 2)).tolist()
+            cv2.line(frame, start, end, rng.integers(20, 110, 3).tolist(), int(rng.integers(2, 9)), cv2.LINE_AA)
+            centre, colour = rng.integers(0, (width, height)), rng.integers(20, 200, 3)
+            for berry in rng.normal(centre, np.array([0.025, 0.04]) * height, (60, 2)).astype(int).tolist():
+                cv2.circle(frame, berry, 4, (colour * rng.uniform(0.5, 1.25)).tolist(), -1, cv2.LINE_AA)
+        frames.append((frame + rng.normal(0, 4, frame.shape)).clip(0, 255).astype(np.uint8))
+    return frames
+
+
+def _box_iou(box: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """With 4 px round each box, so that a twig's is not judged by fractions of a pixel."""
+    box, others = (boxes + np.array([-4, -4, 4, 4]) for boxes in (box, others))
+    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(1)
+    return shared / ((box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(1) - shared).clip(1e-6)
+
+
+def _soft_iou(logits: np.ndarray, other: np.ndarray) -> float:
+    """IoU of probabilities, which also compares masks that stay below one half."""
+    a, b = (1 / (1 + np.exp(-values.clip(-30, 30))) for values in (logits, other))
+    return float(np.minimum(a, b).sum() / np.maximum(a, b).sum())
+
+
+def _has_partner(slot: int, own: Outputs, other: Outputs, tolerance: _Tolerance) -> bool:
+    score = own.scores[slot]
+    alike = (
+        (np.minimum(score, other.scores) >= tolerance.score_ratio * np.maximum(score, other.scores))
+        & (_box_iou(own.boxes[slot], other.boxes) >= tolerance.box_iou)
+        & (np.abs(own.class_probs[slot] - other.class_probs).max(1) <= tolerance.class_probability)
+    )
+    return any(_soft_iou(own.mask_logits[slot], logits) >= tolerance.mask_iou for logits in other.mask_logits[alike])
+
+
+def compare(
+    reference: Backend, tested: Backend, info: ModelInfo, frames: Sequence[np.ndarray] = (), *, exact: bool
+) -> Agreement:
+    """Run both on `frames`, or on procedural ones. `exact` allows for float32's rounding only."""
+    tolerance, frames = _EXACT if exact else _ROUNDED, frames or procedural_frames(info.input_size)
+    candidates, detections, finite = [], [], True
+    for frame in frames:
+        for backend in (reference, tested):
+            letterbox(frame, backend.input)
+        pair = reference.run(), tested.run()
+        if not all(np.isfinite(field).all() for outputs in pair for field in outputs):
+            finite = False
+            candidates += [False] * _BEST_CANDIDATES
+            continue
+        for own, other in (pair, pair[::-1]):
+            detected = own.scores >= np.array(info.score_thresholds)[own.class_probs.argmax(1)]
+            for rank, slot in enumerate(np.argsort(-own.scores)):
+                if own.scores[slot] > 0 and (rank < _BEST_CANDIDATES or detected[slot]):
+                    candidates.append(_has_partner(slot, own, other, tolerance))
+                    detections += candidates[-1:] * bool(detected[slot])
+    # One swapped detection is two misses, and with few detections that must not condemn a good engine.
+    allowed = max((1 - tolerance.detections) * len(detections), 0 if exact else 2)
+    passed = (
+        finite
+        and sum(candidates) >= max(tolerance.candidates * len(candidates), 1)
+        and detections.count(False) <= allowed
+    )
+    return Agreement(len(frames), len(candidates), sum(candidates), len(detections), sum(detections), passed)

@@ -1,0 +1,40 @@
+"""What a model says about itself."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from zb_perception.schema import Fraction, InputSize, Schema
+
+FORMAT_VERSION = 1
+
+
+class Provenance(Schema):
+    initial_weights: str
+    data: str
+    data_sha256: str
+    images: int
+    instances: int
+    steps: int
+    minutes: float
+    hardware: str
+    zb_version: str
+
+
+class ModelInfo(Schema):
+    format_version: int = FORMAT_VERSION
+    recipe: str
+    parameters: int
+    classes: tuple[str, ...] = Field(min_length=1)
+    score_thresholds: tuple[Fraction, ...]
+    input_size: InputSize
+    mask_frame: Literal["image", "box"]
+    """What the mask logits span: the whole input, or the box grown by `box_margin`."""
+    box_margin: NonNegativeFloat
+    provenance: Provenance
+
+    @model_validator(mode="after")
+    def _one_threshold_a_class(self) -> "ModelInfo":
+        if len(self.score_thresholds) != len(self.classes):
+            raise ValueError("expected one score threshold for each class")
+        return self

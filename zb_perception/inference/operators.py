@@ -1,0 +1,54 @@
+"""What a graph may hold if TensorRT 10.3, the oldest supported, is to build it with no plugin."""
+
+import onnx
+from onnx import TensorProto
+
+OPSET = 18
+_MAX_TOP_K = 3840
+# Left out on purpose: NonZero and NonMaxSuppression (shapes that depend on data), RoiAlign (a plugin),
+# CumSum (may become a loop), Einsum (refused with three inputs), and all control flow.
+OPERATORS = frozenset(
+    """
+    Abs Add And AveragePool BatchNormalization Cast Clip Concat Constant Conv ConvTranspose Div Equal Erf Exp Expand
+    Flatten Gather GatherElements Gemm GlobalAveragePool Greater GreaterOrEqual HardSigmoid HardSwish Identity
+    LayerNormalization Less LessOrEqual Log MatMul Max MaxPool Min Mul Neg Not Or Pad Pow Reciprocal ReduceMax
+    ReduceMean ReduceSum Relu Reshape Resize Sigmoid Slice Softmax Softplus Split Sqrt Squeeze Sub Tanh TopK Transpose
+    Unsqueeze Where
+    """.split()  # noqa: SIM905
+)
+
+
+def foreign_operators(model: onnx.ModelProto) -> list[str]:
+    return sorted({node.op_type for node in model.graph.node if node.domain or node.op_type not in OPERATORS})
+
+
+def tensor_types(model: onnx.ModelProto) -> dict[str, onnx.TypeProto.Tensor]:
+    """The element type and shape of every tensor."""
+    graph = onnx.shape_inference.infer_shapes(model, strict_mode=True, data_prop=True).graph
+    types = {value.name: value.type.tensor_type for value in (*graph.input, *graph.value_info, *graph.output)}
+    return types | {
+        t.name: onnx.helper.make_tensor_type_proto(t.data_type, t.dims).tensor_type for t in graph.initializer
+    }
+
+
+def tensorrt_problems(model: onnx.ModelProto) -> list[str]:
+    """Why TensorRT 10.3 would not take this graph as a fixed-shape network. Empty if it would."""
+    if foreign := foreign_operators(model):
+        return [f"operator {name} is not among those known to build" for name in foreign]
+    problems = [f"opset {entry.version} is above {OPSET}" for entry in model.opset_import if entry.version > OPSET]
+    types, constants = tensor_types(model), {tensor.name: tensor for tensor in model.graph.initializer}
+    for node in model.graph.node:
+        where = f"{node.op_type} {node.name}"
+        inputs = {types[name].elem_type for name in node.input if name in types}
+        outputs = [types.get(name) for name in node.output if name]
+        if any(not t or not t.HasField("shape") or not all(d.dim_value for d in t.shape.dim) for t in outputs):
+            problems.append(f"{where} has no fixed shape")
+        elif any(t and t.elem_type in (TensorProto.DOUBLE, TensorProto.UINT8) for t in outputs):
+            problems.append(f"{where} gives float64 or uint8")
+        elif TensorProto.UINT8 in inputs and node.op_type != "Cast":
+            problems.append(f"{where} reads uint8, which only Cast may")
+        elif node.op_type == "TopK":
+            k = constants.get(node.input[1])
+            if k is None or onnx.numpy_helper.to_array(k).item() > _MAX_TOP_K:
+                problems.append(f"{where} needs a constant K of at most {_MAX_TOP_K}")
+    return problems

@@ -1,0 +1,1 @@
+"""The TensorRT back end: TensorRT 10.3 to 11, and TensorRT-RTX."""

@@ -1,0 +1,83 @@
+"""The objects found in one image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+
+class MaskCrop(NamedTuple):
+    """The part of a mask that is not empty: `pixels` [h, w] bool, whose first pixel is column `x`, row `y`."""
+
+    pixels: np.ndarray
+    x: int
+    y: int
+
+    @classmethod
+    def tight(cls, pixels: np.ndarray, x: int = 0, y: int = 0) -> "MaskCrop":
+        """Trim the empty border of `pixels`, which may leave nothing."""
+        left, top, width, height = cv2.boundingRect(pixels.view(np.uint8))
+        return cls(pixels[top : top + height, left : left + width].copy(), x + left, y + top)
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        height, width = self.pixels.shape
+        return slice(self.y, self.y + height), slice(self.x, self.x + width)
+
+    @property
+    def xyxy(self) -> tuple[int, int, int, int]:
+        return self.x, self.y, self.x + self.pixels.shape[1], self.y + self.pixels.shape[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Instances:
+    """N objects in the camera's pixel grid, best score first. Pixel i spans [i, i + 1)."""
+
+    boxes: np.ndarray
+    """[N, 4] float32, xyxy."""
+    scores: np.ndarray
+    """[N] float32."""
+    class_names: tuple[str, ...]
+    crops: tuple[MaskCrop, ...]
+    size_hw: tuple[int, int]
+    overflow: bool = False
+    """The frame held more objects above the threshold than the model has slots for."""
+
+    def __post_init__(self) -> None:
+        count = len(self.crops)
+        actual = self.boxes.shape, self.scores.shape, len(self.class_names)
+        if actual != ((count, 4), (count,), count):
+            raise ValueError(f"expected boxes, scores and class names for {count} masks, got {actual}")
+
+    def __len__(self) -> int:
+        return len(self.crops)
+
+    def mask(self, index: int) -> np.ndarray:
+        """One whole mask, [H, W] bool. Masks may overlap, as where two shoots cross."""
+        mask = np.zeros(self.size_hw, bool)
+        mask[self.crops[index].window] = self.crops[index].pixels
+        return mask
+
+    def label_image(self) -> np.ndarray:
+        """[H, W] in which i + 1 marks instance i; the better score wins an overlap. uint8 up to 255 instances."""
+        labels = np.zeros(self.size_hw, np.min_scalar_type(len(self)))
+        for label in range(len(self), 0, -1):
+            crop = self.crops[label - 1]
+            np.copyto(labels[crop.window], labels.dtype.type(label), where=crop.pixels)
+        return labels
+
+    @classmethod
+    def from_label_image(cls, labels: np.ndarray, class_names: Sequence[str]) -> "Instances":
+        """Masks from elsewhere, each with score 1: pixel value i + 1 is `class_names[i]`, and 0 is background."""
+        if labels.ndim != 2 or not labels.size or labels.dtype.kind not in "iub":
+            raise ValueError(f"expected an integer image [H, W], got {labels.dtype} {labels.shape}")
+        if isinstance(class_names, str):
+            raise ValueError("expected one class name for each instance, got a single string")
+        if labels.min() < 0 or labels.max() > len(class_names):
+            raise ValueError(f"expected labels from 0 to {len(class_names)}, got {labels.min()} to {labels.max()}")
+        crops = tuple(MaskCrop.tight(np.ascontiguousarray(labels == i + 1)) for i in range(len(class_names)))
+        boxes = np.array([crop.xyxy for crop in crops], np.float32).reshape(-1, 4)
+        height, width = labels.shape
+        return cls(boxes, np.ones(len(crops), np.float32), tuple(class_names), crops, (height, width))

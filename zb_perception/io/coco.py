@@ -1,0 +1,197 @@
+"""COCO data sets, read and written."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pycocotools import mask as rle
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
+
+from zb_perception.errors import ZbError
+from zb_perception.instances import Instances, MaskCrop
+from zb_perception.io.images import photo_size
+from zb_perception.schema import Schema
+
+Rle = dict[str, Any]
+_MAX_JSON_BYTES = 2**31
+# pycocotools walks every pixel of a polygon's outline, so a wild coordinate would exhaust the memory.
+_Coordinate = Annotated[float, Field(ge=-(2**16), le=2**16)]
+
+
+class _Record(Schema):
+    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+
+
+class _Image(_Record):
+    id: str
+    file_name: str
+    width: PositiveInt
+    height: PositiveInt
+
+
+class _Category(_Record):
+    id: str
+    name: str = Field(min_length=1)
+
+
+class _Rle(_Record):
+    size: tuple[int, int]
+    counts: str | list[NonNegativeInt]
+
+
+class _Annotation(_Record):
+    image_id: str
+    category_id: str
+    segmentation: _Rle | list[list[_Coordinate]] | None = None
+    iscrowd: bool = False
+
+
+class _File(_Record):
+    images: list[_Image] = Field(min_length=1)
+    annotations: list[_Annotation]
+    categories: list[_Category] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class Label:
+    class_name: str
+    mask: Rle
+    crowd: bool
+
+
+@dataclass(frozen=True)
+class Photo:
+    path: Path
+    size_hw: tuple[int, int]
+    labels: tuple[Label, ...]
+
+
+@dataclass(frozen=True)
+class DataSet:
+    path: Path
+    classes: tuple[str, ...]
+    photos: tuple[Photo, ...]
+
+
+def _find_photo(folder: Path, file_name: str) -> Path:
+    """Resolve a name as Windows would have: either slash, any letter case."""
+    path = folder / file_name.replace("\\", "/")
+    if path.exists():
+        return path
+    found = Path(path.anchor)
+    for part in path.parts[bool(path.anchor) :]:
+        if not (found / part).exists():
+            alike = [p.name for p in found.glob("*") if p.name.casefold() == part.casefold()]
+            if len(alike) != 1:
+                raise ZbError(f"the photo {path} is missing (file_name is relative to the JSON file)")
+            part = alike[0]
+        found = found / part
+    return found
+
+
+def _covered_pixels(counts: str) -> int:
+    """Sum of the runs in a compressed RLE, or -1 if it is malformed. pycocotools trusts them blindly."""
+    codes = np.frombuffer(counts.encode(), np.uint8).astype(np.int64) - 48
+    if not len(codes) or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
+        return -1
+    ends = np.flatnonzero(codes & 32 == 0)
+    starts = np.r_[0, ends[:-1] + 1]
+    shifts = 5 * (np.arange(len(codes)) - np.repeat(starts, ends - starts + 1))
+    runs = np.add.reduceat((codes & 31) << shifts, starts) - ((codes[ends] & 16) << (shifts[ends] + 1))
+    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
+    return int(runs.sum()) if runs.min() >= 0 else -1
+
+
+def _to_rle(shape: _Rle | list[list[float]] | None, height: int, width: int) -> Rle:
+    if not shape:
+        raise ZbError("has no mask (a box alone cannot train or score masks)")
+    if isinstance(shape, list):
+        polygons = [polygon for polygon in shape if len(polygon) >= 6]
+        if not polygons or any(len(polygon) % 2 for polygon in shape):
+            raise ZbError("has no polygon of three or more x, y pairs")
+        return rle.merge(rle.frPyObjects(polygons, height, width))
+    covered = _covered_pixels(shape.counts) if isinstance(shape.counts, str) else sum(shape.counts)
+    if shape.size != (height, width) or covered != height * width:
+        raise ZbError(f"has an RLE mask that is damaged, or not of the photo's size {width}x{height}")
+    if isinstance(shape.counts, str):
+        return {"size": [height, width], "counts": shape.counts.encode()}
+    return rle.frPyObjects({"size": [height, width], "counts": shape.counts}, height, width)
+
+
+def _checked_path(image: _Image, folder: Path) -> Path:
+    path = _find_photo(folder, image.file_name)
+    height, width = photo_size(path)
+    if (height, width) != (image.height, image.width):
+        turned = "; the labels were drawn without its EXIF rotation" * ((width, height) == (image.height, image.width))
+        raise ZbError(f"{path} is {width}x{height}, but its labels are for {image.width}x{image.height}{turned}")
+    return path
+
+
+def read_json(path: Path) -> Any:
+    try:
+        if path.stat().st_size > _MAX_JSON_BYTES:
+            raise ZbError(f"{path}: larger than the limit of 2 GiB")
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise ZbError(f"{path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise ZbError(f"{path}: not JSON in UTF-8: {error}") from error
+
+
+def read_data_set(path: Path) -> DataSet:
+    """Read a COCO file and check its labels against its photos' headers."""
+    file = _File.parse(read_json(path), source=f"{path} is not a COCO data set")
+    names = {category.id: category.name.strip() for category in file.categories}
+    images = {image.id: image for image in file.images}
+    if len(images) < len(file.images) or len(names) < len(file.categories):
+        raise ZbError(f"{path}: two images or two categories share an id")
+    paths = {image.id: _checked_path(image, path.parent) for image in file.images}
+    labels = defaultdict(list)
+    for number, annotation in enumerate(file.annotations, 1):
+        if annotation.image_id not in images or annotation.category_id not in names:
+            raise ZbError(f"{path}: annotation {number} names an image or a category that the file does not list")
+        image = images[annotation.image_id]
+        try:
+            mask = _to_rle(annotation.segmentation, image.height, image.width)
+        except ZbError as error:
+            raise ZbError(f"{path}: annotation {number}, on {image.file_name}, {error}") from error
+        labels[image.id].append(Label(names[annotation.category_id], mask, annotation.iscrowd))
+    photos = tuple(Photo(paths[i.id], (i.height, i.width), tuple(labels[i.id])) for i in file.images)
+    return DataSet(path, tuple(dict.fromkeys(names.values())), photos)
+
+
+def encode_mask(crop: MaskCrop, size_hw: tuple[int, int]) -> Rle:
+    """Compressed RLE of the whole mask, at a cost that depends on the crop alone."""
+    height, width = size_hw
+    columns, rows = np.nonzero(np.diff(crop.pixels.T, axis=1, prepend=False, append=False))
+    changes, repeats = np.unique((columns + crop.x) * height + rows + crop.y, return_counts=True)
+    # A run that leaves one column at the bottom and goes on at the top of the next shows as two changes in one place.
+    changes = changes[(repeats == 1) & (changes < height * width)]
+    counts = np.diff(changes, prepend=0, append=height * width).tolist()
+    encoded = rle.frPyObjects({"size": [height, width], "counts": counts}, height, width)
+    return {"size": [height, width], "counts": encoded["counts"].decode()}
+
+
+def annotations(instances: Instances, image_id: int, classes: tuple[str, ...]) -> list[dict[str, Any]]:
+    """COCO records with scores. Category i + 1 is `classes[i]`."""
+    return [
+        {
+            "image_id": image_id,
+            "category_id": classes.index(name) + 1,
+            "bbox": [round(value, 2) for value in (x0, y0, x1 - x0, y1 - y0)],
+            "score": round(score, 5),
+            "area": int(np.count_nonzero(crop.pixels)),
+            "iscrowd": 0,
+            "segmentation": encode_mask(crop, instances.size_hw),
+        }
+        for (x0, y0, x1, y1), score, name, crop in zip(
+            instances.boxes.tolist(), instances.scores.tolist(), instances.class_names, instances.crops, strict=True
+        )
+    ]
+
+
+def categories(classes: tuple[str, ...]) -> list[dict[str, Any]]:
+    return [{"id": number, "name": name} for number, name in enumerate(classes, 1)]

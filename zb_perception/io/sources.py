@@ -1,0 +1,58 @@
+"""The photos and videos that a command line names."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from zb_perception.errors import ZbError
+from zb_perception.io.images import PHOTO_SUFFIXES, read_photo
+
+VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"})
+
+
+def find_media(paths: Sequence[Path], suffixes: frozenset[str] = PHOTO_SUFFIXES | VIDEO_SUFFIXES) -> dict[Path, Path]:
+    """Each file once, with its name below the folder in which it was found. Hidden files are left out."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        if path.is_dir():
+            names = sorted(file.relative_to(path) for file in path.rglob("*") if file.suffix.lower() in suffixes)
+            names = [name for name in names if (path / name).is_file() and not any(p[0] == "." for p in name.parts)]
+            if not names:
+                raise ZbError(f"{path} holds no file that ends in {', '.join(sorted(suffixes))}")
+            found |= {(path / name).resolve(): name for name in names}
+        elif not path.is_file():
+            raise ZbError(f"{path}: no such file or folder")
+        elif path.suffix.lower() not in suffixes:
+            raise ZbError(f"{path}: expected a folder, or a file that ends in {', '.join(sorted(suffixes))}")
+        else:
+            found[path.resolve()] = Path(path.name)
+    return found
+
+
+def sample_photos(paths: Sequence[Path], most: int = 16) -> list[np.ndarray]:
+    """Photos spread evenly over those that `paths` name."""
+    files = list(find_media(paths, PHOTO_SUFFIXES))
+    return [read_photo(file) for file in files[:: max(math.ceil(len(files) / most), 1)]]
+
+
+class Video:
+    def __init__(self, path: Path) -> None:
+        self.path, self._capture = path, cv2.VideoCapture(str(path), cv2.CAP_FFMPEG)
+        if not self._capture.isOpened():
+            raise ZbError(f"{path}: damaged, or not a video that OpenCV reads")
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        self.frame_rate: float = self._capture.get(cv2.CAP_PROP_FPS) or 30
+
+    def frames(self) -> Iterator[np.ndarray]:
+        """RGB frames. Raises after the last readable one if the file is cut short."""
+        stated, count = int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0
+        while (frame := self._capture.read())[0]:
+            count += 1
+            yield cv2.cvtColor(frame[1], cv2.COLOR_BGR2RGB)
+        self._capture.release()
+        # Some containers only estimate their length.
+        if not count or count < 0.9 * stated - 2:
+            raise ZbError(f"{self.path}: only {count} of its {stated} frames can be read")

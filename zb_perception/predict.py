@@ -1,0 +1,97 @@
+"""`zb predict`: photos and videos to overlays and a COCO file."""
+
+import json
+import logging
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from zb_perception.errors import ZbError
+from zb_perception.inference.segmenter import Segmenter
+from zb_perception.io import atomic, coco
+from zb_perception.io.images import read_photo, write_photo
+from zb_perception.io.sources import VIDEO_SUFFIXES, Video, find_media
+from zb_perception.overlay import draw_overlay
+
+FORMAT_VERSION = 1
+_log = logging.getLogger(__name__)
+
+
+class _Predictions:
+    def __init__(self, segmenter: Segmenter, out: Path) -> None:
+        self._segmenter, self._out = segmenter, out.resolve()
+        self.images: list[dict[str, Any]] = []
+        self.annotations: list[dict[str, Any]] = []
+        self._overlays: set[str] = set()
+
+    def _overlay_path(self, name: Path, suffix: str) -> Path:
+        """A name of its own, even beside a.png and A.JPG on a file system that ignores case."""
+        path, copy = name.with_suffix(suffix), 1
+        while str(path).casefold() in self._overlays:
+            copy += 1
+            path = name.with_name(f"{name.stem}-{copy}{suffix}")
+        self._overlays.add(str(path).casefold())
+        return Path("overlays") / path
+
+    def _segment(self, rgb: np.ndarray, source: Path, overlay: Path, **extra: int) -> np.ndarray:
+        instances, number = self._segmenter(rgb), len(self.images) + 1
+        image = {"id": number, "file_name": os.path.relpath(source, self._out), "overlay": str(overlay)}
+        self.images.append(
+            image | {"height": rgb.shape[0], "width": rgb.shape[1], "overflow": instances.overflow} | extra
+        )
+        for record in coco.annotations(instances, number, self._segmenter.info.classes):
+            self.annotations.append({"id": len(self.annotations) + 1, **record})
+        return draw_overlay(rgb, instances)
+
+    def add_photo(self, source: Path, name: Path) -> None:
+        rgb, overlay = read_photo(source), self._overlay_path(name, ".jpg")
+        write_photo(self._out / overlay, self._segment(rgb, source, overlay))
+
+    def add_video(self, source: Path, name: Path) -> None:
+        video, overlay, writer = Video(source), self._overlay_path(name, ".mp4"), None
+        path = self._out / overlay
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            for index, rgb in enumerate(tqdm(video.frames(), name.name, unit="frame", leave=False, disable=None)):
+                picture = self._segment(rgb, source, overlay, frame=index)
+                if writer is None:
+                    codec = cv2.VideoWriter.fourcc(*"mp4v")
+                    writer = cv2.VideoWriter(str(path), codec, video.frame_rate, (rgb.shape[1], rgb.shape[0]))
+                if not writer.isOpened():
+                    raise ZbError(f"cannot write the video {path}")
+                writer.write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+        finally:
+            if writer is not None:
+                writer.release()
+
+
+def predict(segmenter: Segmenter, paths: Sequence[Path], out: Path) -> dict[str, Any]:
+    """Write `out`/predictions.json and `out`/overlays. A file that cannot be read is listed, and the rest go on."""
+    atomic.refuse_to_overwrite(out)
+    predictions, failures, classes = _Predictions(segmenter, out), [], segmenter.info.classes
+    for source, name in tqdm(find_media(paths).items(), unit="file", disable=None):
+        try:
+            (predictions.add_video if name.suffix.lower() in VIDEO_SUFFIXES else predictions.add_photo)(source, name)
+        except ZbError as error:
+            _log.warning("%s", error)
+            failures.append(str(error))
+    if not predictions.images:
+        raise ZbError("none of the files could be read")
+    info = {"format_version": FORMAT_VERSION, "description": "model-labelled by zb predict", "failures": failures}
+    data_set = {
+        "info": info | {"backend": segmenter.backend, "model": segmenter.info.model_dump()},
+        "images": predictions.images,
+        "categories": coco.categories(classes),
+        "annotations": predictions.annotations,
+    }
+    atomic.write_bytes(out / "predictions.json", json.dumps(data_set).encode())
+    if crowded := sum(image["overflow"] for image in predictions.images):
+        _log.warning("%d images hold more objects than the model has slots for; see `overflow` in the JSON", crowded)
+    counts = Counter(classes[record["category_id"] - 1] for record in predictions.annotations)
+    return {"images": len(predictions.images), "instances": dict(counts), "failures": failures, "out": str(out)}

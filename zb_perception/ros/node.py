@@ -1,0 +1,131 @@
+"""The lifecycle node."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+
+from zb_perception.errors import ZbError
+from zb_perception.inference.segmenter import Segmenter
+from zb_perception.ros.camera_input import CameraInput
+from zb_perception.ros.diagnostics import Monitor
+from zb_perception.ros.publishers import Publishers
+from zb_perception.ros.settings import LIVE, Settings
+from zb_perception.ros.worker import Worker
+
+_DIAGNOSE_EVERY_SECONDS = 0.25
+
+
+class PerceptionNode(LifecycleNode):
+    """Configuring loads the model and makes the publishers. Activating subscribes and starts the worker."""
+
+    def __init__(self) -> None:
+        super().__init__("zb_perception")
+        self.failure = ""
+        """Why the last attempt to configure failed."""
+        self._segmenter: Segmenter | None = None
+        self._worker: Worker | None = None
+        self._monitor: Monitor | None = None
+        self._configured, self._active = ExitStack(), ExitStack()
+        self.settings = self._declare_settings()
+        self.add_on_set_parameters_callback(self._change_settings)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        # Simulated time stands still when a bag ends, which is just when diagnostics must turn stale.
+        self._steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(_DIAGNOSE_EVERY_SECONDS, self._diagnose, clock=self._steady)
+
+    def _declare_settings(self) -> Settings:
+        values = {}
+        for name, field in Settings.model_fields.items():
+            # With static typing ROS would refuse `score_threshold: 1` for not being a double.
+            descriptor = ParameterDescriptor(description=field.description, dynamic_typing=True)
+            values[name] = self.declare_parameter(name, field.default, descriptor).value
+        for name in self._parameter_overrides:
+            if not self.has_parameter(name) and not name.startswith("qos_overrides."):
+                self.get_logger().warning(f"unknown parameter {name}; known are {', '.join(values)}")
+        return Settings.parse(values, source="parameter")
+
+    def _change_settings(self, parameters: list[Parameter]) -> SetParametersResult:
+        changes = {
+            parameter.name: parameter.value for parameter in parameters if parameter.name in Settings.model_fields
+        }
+        try:
+            settings = Settings.parse(self.settings.model_dump() | changes, source="parameter")
+        except ZbError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        fixed = [name for name in changes if name not in LIVE and changes[name] != getattr(self.settings, name)]
+        if self._segmenter is not None:
+            if fixed:
+                return SetParametersResult(successful=False, reason=f"deactivate and clean up to change {fixed[0]}")
+            self._segmenter.score_threshold = settings.threshold
+        if self._worker is not None:
+            self._worker.input_timeout = settings.input_timeout
+        self.settings = settings
+        return SetParametersResult(successful=True)
+
+    def configure_or_raise(self) -> None:
+        """Load the model, and run it once so that the first frame is as quick as the rest."""
+        settings = self.settings
+        if not settings.model:
+            raise ZbError("no model given: set the parameter `model` (model:=FILE.onnx) to a file from `zb export`")
+        segmenter = Segmenter(
+            settings.model, settings.backend, score_threshold=settings.threshold, precision=settings.precision
+        )
+        segmenter(np.zeros((*segmenter.info.input_size, 3), np.uint8))
+        self._segmenter, self._results = segmenter, Publishers(self)
+        self._configured.callback(segmenter.close)
+        self._configured.callback(self._results.close)
+        self.get_logger().info(f"model {settings.model} ({', '.join(segmenter.info.classes)}) on {segmenter.backend}")
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            self.configure_or_raise()
+        except Exception as error:  # rclpy would swallow it.
+            self.failure = str(error) if isinstance(error, ZbError) else repr(error)
+            return TransitionCallbackReturn.FAILURE
+        self.failure = ""
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        assert self._segmenter is not None
+        self._worker = Worker(self._segmenter, self._results, self.get_logger(), self.settings.input_timeout)
+        self._active.callback(self._worker.stop)
+        camera = CameraInput(self, "image", self._worker.offer, self._steady)
+        self._active.callback(camera.close)
+        self._monitor = Monitor(self._worker, camera)
+        self.get_logger().info(f"listening on {camera.topic}")
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
+        self._active.close()
+        self._worker = self._monitor = None
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
+        self.on_deactivate()
+        self._configured.close()
+        self._segmenter = None
+        return TransitionCallbackReturn.SUCCESS
+
+    on_shutdown = on_error = on_cleanup
+
+    def _diagnose(self) -> None:
+        status: Any = DiagnosticStatus(name=self.get_fully_qualified_name(), hardware_id="none")
+        if self._segmenter is not None:
+            status.hardware_id = self._segmenter.backend
+            status.values.append(KeyValue(key="backend", value=self._segmenter.backend))
+            status.values.append(KeyValue(key="model", value=self.settings.model))
+        if self._monitor is not None:
+            self._monitor.fill(status)
+        elif self.failure:
+            status.level, status.message = DiagnosticStatus.ERROR, f"No output: {self.failure}."
+        else:
+            status.level, status.message = DiagnosticStatus.WARN, "No output: the node is not active."
+        message = DiagnosticArray(status=[status])
+        message.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(message)

@@ -1,0 +1,24 @@
+"""The node's parameters."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from zb_perception.inference.backend import BackendName
+from zb_perception.schema import Schema
+
+# The others are read when the node is configured.
+LIVE = frozenset({"score_threshold", "input_timeout"})
+
+
+class Settings(Schema):
+    model: str = Field("", description="A model file from `zb export`, or a training run.")
+    backend: BackendName = Field("auto", description="auto, tensorrt, cpu or torch.")
+    precision: Literal["auto", "fp32"] = Field("auto", description="fp32 turns off reduced precision.")
+    score_threshold: float = Field(-1.0, ge=-1, le=1, description="Lowest score; negative for the model's own.")
+    input_timeout: float = Field(0.75, gt=0, le=3600, description="Seconds with no frame until results are withdrawn.")
+    autostart: bool = Field(True, description="Configure and activate at start, with no lifecycle manager.")
+
+    @property
+    def threshold(self) -> float | None:
+        return None if self.score_threshold < 0 else self.score_threshold
