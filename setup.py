@@ -19,10 +19,11 @@ setup(
         "zb_training",
         *(f"zb_training.{package}" for package in find_packages("training")),
         "zb_config",
+        "zb_config.ablations",
         "zb_config.recipes",
     ],
     package_dir={"zb_training": "training", "zb_config": "config"},
-    package_data={NAME: ["py.typed"], "zb_config": ["*.yaml", "*.xml"], "zb_config.recipes": ["*.yaml"]},
+    package_data={"": ["py.typed", "*.yaml", "*.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -45,10 +46,11 @@ setup(
     extras_require={
         "train": [
             "lightning>=2.6",
+            "matplotlib>=3.5",
             "onnxscript>=0.5",
             "pyyaml>=5.4",
             "tensorboard>=2.16",
-            "timm>=1.0.15",
+            "timm>=1.0.24",
             "torch>=2.11",
             "torchvision>=0.26",
         ],

@@ -77,6 +77,7 @@ def write_set(folder, count, seed, size=SIZE):
         annotations += coco.annotations(
             Instances(boxes, np.ones(len(crops)), tuple(names), crops, size), number, CLASSES
         )
+    annotations = [record | {"id": number} for number, record in enumerate(annotations, 1)]
     path = folder / "annotations.json"
     path.write_text(json.dumps({"images": images, "annotations": annotations, "categories": coco.categories(CLASSES)}))
     return path

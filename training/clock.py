@@ -13,6 +13,7 @@ _FINAL_RATE = 0.02
 class Clock:
     schedule: Schedule
     budget_seconds: float | None
+    steps: int = 1
     earlier_seconds: float = 0
     """Time spent before the run was resumed."""
     reserve_seconds: float = 0
@@ -25,11 +26,13 @@ class Clock:
     def progress(self, step: int) -> float:
         """From 0 to 1."""
         if self.budget_seconds is None:
-            return min(step / self.schedule.steps, 1)
+            return min(step / self.steps, 1)
         return min(self.seconds() / max(self.budget_seconds - self.reserve_seconds, self.budget_seconds / 2), 1)
 
-    def rate_factor(self, step: int) -> float:
-        """A linear warm-up times a cosine. Loading counts against a budget, so the warm-up also takes 20 steps."""
-        progress, warmup = self.progress(step), self.schedule.warmup
-        rising = min(progress / warmup, (step + 1) / 20, 1) if warmup else 1
+    def rate_factor(self, step: int, progress: float) -> float:
+        """A linear warm-up times the decay. Loading counts against a budget, so the warm-up also takes 20 steps."""
+        warmup = self.schedule.warmup
+        rising = min(max(progress / warmup, 0.01), (step + 1) / 20, 1) if warmup else 1
+        if self.schedule.decay == "none":
+            return rising
         return rising * (_FINAL_RATE + (1 - _FINAL_RATE) * (1 + math.cos(math.pi * progress)) / 2)

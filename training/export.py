@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -64,15 +64,15 @@ def export(
     out: Path,
     checkpoint: str | None = None,
     frames: Sequence[np.ndarray] = (),
-    overrides: Sequence[str] = (),
+    overrides: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Write `out` only if it fits TensorRT and, read back, gives the torch model's detections."""
     if out.exists():
         raise ZbError(f"{out} already exists; choose another --out or remove it")
-    if fixed := [override for override in overrides if override.partition("=")[0].strip() not in ADJUSTABLE]:
+    if fixed := [key for key in overrides or () if key not in ADJUSTABLE]:
         raise ZbError(f"{fixed[0]}: after training, only these can change: {', '.join(ADJUSTABLE)}")
     run = Run.open(folder)
-    recipe = with_overrides(run.record.recipe.model_dump(), overrides, source="--set")
+    recipe = with_overrides(run.record.recipe.model_dump(), overrides or {}, source="--set")
     model, info = run.load(checkpoint and f"{checkpoint}.ckpt", recipe)
     graph = to_onnx(model)
     if problems := operators.tensorrt_problems(graph):

@@ -2,7 +2,9 @@
 
 import hashlib
 import logging
+import math
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import lightning
 import torch
 from filelock import FileLock, Timeout
 from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 from torch.utils.data import DataLoader
 
@@ -21,7 +24,9 @@ from zb_perception.io import atomic
 from zb_perception.io.coco import DataSet, read_data_set
 from zb_training import cpu_speedups, hardware
 from zb_training.clock import Clock
+from zb_training.data.anchors import with_clustered_anchors
 from zb_training.data.batches import Batches
+from zb_training.distributed import World
 from zb_training.lightning_module import Standing, Training
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.recipe import Recipe
@@ -79,32 +84,50 @@ def _same_run(folder: Path, wanted: RunRecord) -> Run:
     return run
 
 
-def _fit(training: Training, data: DataSet, device: str, step: int) -> None:
+def _fit(training: Training, data: DataSet, device: str, step: int, world: World) -> None:
     folder = training.run.folder
-    for leftover in folder.glob(f"{atomic.PARTIAL_PREFIX}*"):
-        leftover.unlink()
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    batches = Batches(data, training.model.recipe, stream=(step,))
+    batches = Batches(data, training.model.recipe, stream=(step, world.rank))
     if device == "cpu":
         cpu_speedups.keep_freed_memory()
         cpu_speedups.use_fast_depthwise(training.model)
-    workers = hardware.loader_workers(device)
+    workers = hardware.loader_workers(device) // world.on_this_machine
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
         trainer = lightning.Trainer(
             accelerator=device,
-            devices=1,
+            devices=world.on_this_machine,
+            num_nodes=world.size // world.on_this_machine,
+            # A batch with no object leaves some heads unused.
+            strategy="ddp_find_unused_parameters_true" if world.size > 1 else "auto",
+            use_distributed_sampler=False,
             precision=hardware.choose_precision(device),
             max_epochs=-1,
             benchmark=True,
             logger=TensorBoardLogger(folder, name="tensorboard", version="", default_hp_metric=False),
-            plugins=[_SafeCheckpoints()],
+            plugins=[_SafeCheckpoints(), TorchElasticEnvironment() if world.size > 1 else LightningEnvironment()],
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
         )
         loader = DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=device == "cuda")
         trainer.fit(training, loader, ckpt_path=folder / LAST if step else None)
+
+
+def _claim(run: Run, stack: ExitStack) -> None:
+    """Make the run's folder, and keep other trainings out of it until `stack` closes."""
+    run.write_record()
+    try:
+        stack.enter_context(FileLock(run.folder / ".lock", timeout=0))
+    except Timeout as error:
+        raise ZbError(f"another process is training {run.folder}") from error
+    for leftover in run.folder.glob(f"{atomic.PARTIAL_PREFIX}*"):
+        leftover.unlink()
+
+
+def refuse_leak(data: DataSet, val: DataSet) -> None:
+    if shared := {photo.path.resolve() for photo in data.photos} & {photo.path.resolve() for photo in val.photos}:
+        raise ZbError(f"{val.path} shares {len(shared)} photos with the training set, such as {min(shared)}")
 
 
 def train(
@@ -114,35 +137,43 @@ def train(
     val_path: Path | None = None,
     minutes: float | None = None,
     device: str = "auto",
-) -> dict[str, Any]:
-    """Train into the folder `out`, going on from its last checkpoint if it has one. Returns a summary."""
-    clock = Clock(recipe.schedule, minutes and 60 * minutes)
+) -> dict[str, Any] | None:
+    """Train into the folder `out`, going on from its last checkpoint if it has one.
+
+    Returns a summary; under `torchrun`, in the first process only.
+    """
+    schedule, world = recipe.schedule, World.current()
+    clock = Clock(schedule, minutes and 60 * minutes, schedule.steps)
     device = hardware.choose_device(device)
     data, val = read_data_set(data_path), read_data_set(val_path) if val_path else None
-    for labelled in filter(None, (data, val)):
-        check_classes(labelled, data.classes)
-    record = _record(recipe, data, val, minutes, device)
-    resuming = (out / RECORD).exists()
-    if not resuming:
+    check_classes(data, data.classes)
+    if val:
+        check_classes(val, data.classes)
+        refuse_leak(data, val)
+    if schedule.epochs:
+        clock.steps = math.ceil(schedule.epochs * len(data.photos) / (schedule.batch_size * world.size))
+    if recipe.rpn.cluster_anchors:
+        recipe = with_clustered_anchors(recipe, data)
+    run = Run(out, _record(recipe, data, val, minutes, device))
+    if (out / RECORD).exists():
+        run = _same_run(out, run.record)
+    elif world.rank == 0:
         atomic.refuse_to_overwrite(out)
-    run = _same_run(out, record) if resuming else None
-    saved = read_checkpoint(out / LAST) if (out / LAST).exists() else {"clock": {}, "global_step": 0}
-    standing, step = Standing(**saved["clock"]), saved["global_step"]
-    del saved
+    standing, step = Standing.read(out / LAST)
     if standing.finished:
         _log.info("%s is already finished", out)
     else:
         if step:
             _log.info("resuming from step %d", step)
-        lightning.seed_everything((recipe.schedule.seed + step) % 2**32, verbose=False)
-        model = MaskRcnn(recipe, len(data.classes), pretrained=recipe.backbone.pretrained and not step)
+        lightning.seed_everything((schedule.seed + step + world.rank * 2**20) % 2**32, verbose=False)
+        model = MaskRcnn(recipe, len(data.classes), pretrained=recipe.backbone.pretrained and not step).train()
         model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         clock.earlier_seconds = standing.seconds
-        training = Training(model, run or Run.create(out, record), val, clock, standing)
-        try:
-            with FileLock(out / ".lock", timeout=0):
-                _fit(training, data, device, step)
-        except Timeout as error:
-            raise ZbError(f"another process is training {out}") from error
+        training = Training(model, run, val, clock, standing)
+        with ExitStack() as stack:
+            if world.rank == 0:
+                _claim(run, stack)
+            _fit(training, data, device, step, world)
         step = training.global_step
-    return {"run": str(out), "steps": step, "minutes": round(standing.seconds / 60, 2), "best": standing.best}
+    summary = {"run": str(out), "steps": step, "minutes": round(standing.seconds / 60, 2), "best": standing.best}
+    return None if world.rank else summary

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from zb_training.model.mask_rcnn import MaskRcnn
-from zb_training.recipe import load_recipe, shipped_recipes
+from zb_training.recipe import load_recipe, shipped
 from zb_training.run import Run
 
 
 def describe(what: str) -> dict[str, Any]:
-    if what not in shipped_recipes() and Path(what).is_dir():
+    if what not in shipped("recipes") and Path(what).is_dir():
         return Run.open(Path(what)).load()[1].model_dump()
     recipe = load_recipe(what)
     return {

@@ -1,7 +1,9 @@
 """The model as Lightning trains it."""
 
+import sys
 from dataclasses import asdict, dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import lightning
 import torch
@@ -9,17 +11,18 @@ from torch import Tensor
 from tqdm import tqdm
 
 from zb_perception.errors import ZbError
-from zb_perception.evaluation import EVAL_THRESHOLD, evaluate
+from zb_perception.evaluation import evaluate
 from zb_perception.inference.segmenter import Segmenter
 from zb_perception.io.coco import DataSet
 from zb_training.clock import Clock
 from zb_training.data.batches import Batch
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.model.objective import training_losses
-from zb_training.run import BEST, LAST, Run, describe
+from zb_training.run import BEST, LAST, Run, describe, read_checkpoint
 from zb_training.torch_backend import TorchBackend
 
 _SAVE_EVERY_SECONDS = 60
+_T = TypeVar("_T")
 
 
 @dataclass
@@ -30,6 +33,14 @@ class Standing:
     validations: int = 0
     best: dict[str, Any] | None = None
     finished: bool = False
+
+    @classmethod
+    def read(cls, checkpoint: Path) -> tuple["Standing", int]:
+        """With the number of steps taken. A checkpoint that does not exist yet stands at the start."""
+        if not checkpoint.exists():
+            return cls(), 0
+        saved = read_checkpoint(checkpoint)
+        return cls(**saved["clock"]), saved["global_step"]
 
 
 class Training(lightning.LightningModule):
@@ -45,27 +56,33 @@ class Training(lightning.LightningModule):
         groups: dict[tuple[bool, bool], list[Tensor]] = {}
         for name, parameter in self.model.named_parameters():
             groups.setdefault((name.startswith("backbone."), parameter.ndim > 1), []).append(parameter)
-        return torch.optim.AdamW(
-            [
-                {
-                    "params": parameters,
-                    "peak_lr": schedule.learning_rate * (schedule.backbone_rate if backbone else 1),
-                    "weight_decay": schedule.weight_decay * decays,
-                }
-                for (backbone, decays), parameters in groups.items()
-            ],
-            # Lightning cannot clip gradients for a fused optimiser that unscales fp16 gradients itself.
-            fused=self.trainer.precision != "16-mixed",
-        )
+        settings = [
+            {
+                "params": parameters,
+                "peak_lr": schedule.learning_rate * (schedule.backbone_rate if backbone else 1),
+                "weight_decay": schedule.weight_decay * decays,
+            }
+            for (backbone, decays), parameters in groups.items()
+        ]
+        if schedule.optimiser == "sgd":
+            return torch.optim.SGD(settings, momentum=schedule.momentum)
+        # A fused optimiser unscales fp16 gradients itself, too late for clipping.
+        return torch.optim.AdamW(settings, betas=(schedule.momentum, 0.999), fused=self.trainer.precision != "16-mixed")
 
     def configure_gradient_clipping(self, optimizer: torch.optim.Optimizer, *_: Any, **__: Any) -> None:
         torch.nn.utils.clip_grad_norm_(self.parameters(), 10, foreach=True)
 
     def on_train_start(self) -> None:
-        self._bar = tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}", disable=None)
+        self._progress = self._agreed(self.clock.progress(self.global_step))
+        layout, hidden = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}", None if self.trainer.is_global_zero else True
+        self._bar = tqdm(total=100, initial=100 * self._progress, bar_format=layout, disable=hidden)
+
+    def _agreed(self, value: _T) -> _T:
+        """The first process's value: each has a clock of its own, but all must take the same turns."""
+        return self.trainer.strategy.broadcast(value)
 
     def training_step(self, batch: Batch, _: int) -> Tensor:
-        factor = self.clock.rate_factor(self.global_step)
+        factor = self.clock.rate_factor(self.global_step, self._progress)
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = group["peak_lr"] * factor
         losses = training_losses(self.model, *batch)
@@ -82,8 +99,10 @@ class Training(lightning.LightningModule):
         return total
 
     def on_train_batch_end(self, *_: Any) -> None:
-        progress, standing = self.clock.progress(self.global_step), self.standing
-        self._bar.update(100 * progress - self._bar.n)
+        save_due = self.clock.seconds() - self._saved_at > _SAVE_EVERY_SECONDS
+        progress, save_due = self._agreed((self.clock.progress(self.global_step), save_due))
+        self._progress, standing = progress, self.standing
+        self._bar.update(min(100 * progress, 99.99) - self._bar.n)
         due = int(progress * self.model.recipe.schedule.validations)
         standing.finished = self.trainer.should_stop = progress >= 1
         if due > standing.validations or standing.finished:
@@ -91,7 +110,7 @@ class Training(lightning.LightningModule):
             self._validate()
             self._save(LAST)
             self.clock.reserve_seconds = 2 * (self.clock.seconds() - started) + 2
-        elif self.clock.seconds() - self._saved_at > _SAVE_EVERY_SECONDS:
+        elif save_due:
             self._save(LAST)
 
     def on_train_end(self) -> None:
@@ -106,18 +125,21 @@ class Training(lightning.LightningModule):
         self._saved_at = self.standing.seconds = self.clock.seconds()
         self.trainer.save_checkpoint(self.run.folder / name, weights_only=name == BEST)
 
-    def _validate(self) -> None:
-        if self.val is None:
-            return
+    def _score(self, val: DataSet) -> dict[str, float]:
         info = describe(self.model, self.run.record)
-        metrics = evaluate(
-            Segmenter.around(TorchBackend(self.model.eval()), info, EVAL_THRESHOLD), info.classes, self.val
-        )
+        metrics = evaluate(Segmenter.around(TorchBackend(self.model.eval()), info), val)
         self.model.train()
         scores = {key: metrics[key] for key in ("box_ap", "box_ap50", "mask_ap", "mask_ap50")}
         if self.logger:
             self.logger.log_metrics({f"val/{key}": value for key, value in scores.items()}, self.global_step)
-        self._bar.write(f"step {self.global_step}: " + ", ".join(f"{key} {value:.3f}" for key, value in scores.items()))
+        line = ", ".join(f"{key} {value:.3f}" for key, value in scores.items())
+        self._bar.write(f"step {self.global_step}: {line}", file=sys.stderr)
+        return scores
+
+    def _validate(self) -> None:
+        if self.val is None:
+            return
+        scores = self._agreed(self._score(self.val) if self.trainer.is_global_zero else {})
         # AP over all IoU thresholds is steadier than AP50 on a small validation set.
         if self.standing.best is None or scores["mask_ap"] >= self.standing.best["mask_ap"]:
             self.standing.best = scores | {"step": self.global_step}

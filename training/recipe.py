@@ -1,6 +1,6 @@
 """The typed recipe from which a model is assembled and trained."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,13 +14,18 @@ from zb_perception.schema import Fraction, InputSize, Schema
 # TensorRT's TopK layer takes no larger K.
 Count = Annotated[int, Field(ge=1, le=3840)]
 Level = Annotated[int, Field(ge=2, le=6)]
-BoxLoss = Literal["diou", "smooth_l1"]
+BoxLoss = Literal["diou", "smooth_l1", "giou", "ciou", "siou"]
+Pooling = Literal["integral", "roi_align"]
+Attention = Literal["sk", "ca", "cbam"]
+_Zoom = Annotated[float, Field(ge=0.1, le=4)]
 _MAX_BYTES = 2**16
 
 
 class Backbone(Schema):
     name: str = Field(pattern=r"^[\w.]+$", description="A timm model with features at strides 4 to 32.")
     pretrained: bool = Field(True, description="Start from timm's ImageNet weights.")
+    freeze_norm: bool = Field(False, description="Keep the pretrained batch-norm statistics, for small batches.")
+    norm_outputs: bool = Field(False, description="Layer-normalise C2 to C5, as Swin and ConvNeXt need.")
 
 
 class Fpn(Schema):
@@ -37,14 +42,17 @@ class Rpn(Schema):
         description="Pyramid levels that propose, each with its anchors' sizes in pixels.",
     )
     anchor_ratios: tuple[PositiveFloat, ...] = Field((0.5, 1, 2), min_length=1, description="Height over width.")
+    cluster_anchors: bool = Field(False, description="Replace those sizes and ratios by k-means of the data's boxes.")
     seeded: bool = Field(False, description="Propose from cells on the mask, with an ellipse beside each box.")
     candidates: Count = Field(2000, description="Best anchors that enter NMS.")
     proposals: Count = Field(300, description="Proposals that leave it.")
+    training_proposals: Count = Field(1000, description="The same in training.")
     nms_iou: Fraction = Field(0.7, description="Box IoU above which a proposal is a duplicate.")
 
 
 class BoxHead(Schema):
     levels: tuple[Level, ...] = Field((2, 3, 4, 5), min_length=1, description="Pyramid levels to pool from.")
+    pooling: Pooling = Field("integral", description="RoI pooling of all heads: the double integral, or RoIAlign.")
     pool_size: PositiveInt = Field(7, description="Bins along each side of a RoI.")
     hidden: PositiveInt = Field(1024, description="Width of the two fully connected layers.")
     margin: NonNegativeFloat = Field(0, description="Pixels added round each box inside the network, for thin wood.")
@@ -55,7 +63,9 @@ class BoxHead(Schema):
 class MaskHead(Schema):
     kind: Literal["roi", "fine"] = Field("roi", description="28x28 over the box, or stride 4 over the image.")
     channels: PositiveInt = Field(256, description="Width of the mask branch.")
-    detail: bool = Field(True, description="Fuse P2 detail through SK attention.")
+    detail: bool = Field(True, description="Fuse P2 detail into the mask branch.")
+    attention: Attention = Field("sk", description="The attention that fuses it.")
+    scoring: bool = Field(False, description="Multiply scores by a predicted mask IoU (Mask Scoring R-CNN).")
     nms_overlap: Fraction = Field(0.6, description="`fine`: share of the smaller mask that marks a duplicate.")
 
 
@@ -69,22 +79,34 @@ class Loss(Schema):
 
 
 class Augment(Schema):
-    zoom: tuple[PositiveFloat, PositiveFloat] = Field((0.7, 1.5), description="Range of scales.")
-    tilt_degrees: float = Field(5, ge=0, le=15, description="Largest rotation; small, as gravity defines `upright`.")
+    zoom: tuple[_Zoom, _Zoom] = Field((1, 1), description="Range of scales.")
+    shift: float = Field(0, ge=0, le=0.5, description="Largest extra shift, as a share of the frame.")
+    tilt_degrees: float = Field(0, ge=0, le=10, description="Largest rotation; small, as gravity defines `upright`.")
     mirror: Fraction = Field(0.5, description="Chance of a left-right flip.")
     mosaic: Fraction = Field(0, description="Chance that two photos share the frame, side by side.")
-    colour: Fraction = Field(0.4, description="Strength of brightness, contrast, saturation and hue changes.")
-    blur: Fraction = Field(0.1, description="Chance of a blur.")
+    mixup: Fraction = Field(0, description="Chance that two frames are blended, with the labels of both.")
+    brightness: Fraction = Field(0, description="Largest change of brightness, as a log factor.")
+    contrast: Fraction = Field(0, description="The same for contrast.")
+    colour: Fraction = Field(0, description="Strength of saturation, hue and white balance changes.")
+    blur: Fraction = Field(0, description="Chance of a blur.")
+    sharpen: Fraction = Field(0, description="Chance of sharpening.")
+    noise: Fraction = Field(0, description="Chance of Gaussian noise.")
+    gridmask: Fraction = Field(0, description="Chance of GridMask.")
+    erase: Fraction = Field(0, description="Chance of random erasing.")
 
 
 class Schedule(Schema):
     steps: PositiveInt = Field(10000, description="Optimiser steps, unless `--minutes` is given.")
-    batch_size: PositiveInt = Field(4, description="Images a step.")
+    epochs: PositiveInt | None = Field(None, description="Passes over the data, in place of `steps`.")
+    batch_size: PositiveInt = Field(4, description="Images a step, in each process.")
     rois: PositiveInt = Field(512, description="RoIs an image that train the box head.")
     mask_rois: PositiveInt = Field(128, description="Most RoIs an image that train the mask head.")
-    learning_rate: PositiveFloat = Field(1e-4, description="AdamW's peak rate; it falls along a cosine.")
+    optimiser: Literal["adamw", "sgd"] = Field("adamw", description="The optimiser.")
+    momentum: float = Field(0.9, ge=0, lt=1, description="SGD's momentum, or AdamW's first beta.")
+    decay: Literal["cosine", "none"] = Field("cosine", description="How the learning rate falls after the warm-up.")
+    learning_rate: PositiveFloat = Field(1e-4, description="The peak learning rate.")
     backbone_rate: NonNegativeFloat = Field(1, description="The backbone's rate as a share of that.")
-    weight_decay: NonNegativeFloat = Field(0.05, description="AdamW's decay; none on biases and norms.")
+    weight_decay: NonNegativeFloat = Field(0.05, description="Weight decay; none on biases and norms.")
     warmup: Fraction = Field(0.03, description="Share of the schedule over which the rate rises.")
     validations: PositiveInt = Field(10, description="Validation passes, spread over the schedule.")
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds weights, order and augmentation.")
@@ -120,36 +142,63 @@ class Recipe(Schema):
         return self
 
 
-def shipped_recipes() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(str(files("zb_config")), "recipes").glob("*.yaml"))}
-
-
-def _parse_yaml(text: str | bytes, source: object) -> Any:
+def parse_yaml(text: str | bytes, source: object) -> Any:
     try:
+        if len(text) > _MAX_BYTES or any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text)):
+            raise ZbError(f"{source}: YAML of more than 64 kB, or with aliases (*name), is not accepted")
         return yaml.safe_load(text)
     except (yaml.YAMLError, RecursionError) as error:
         raise ZbError(f"{source}: not valid YAML in UTF-8: {error}") from error
 
 
-def with_overrides(values: dict[str, Any], overrides: Sequence[str], source: str) -> Recipe:
-    """The recipe of `values`, changed by overrides of the form `section.key=value`."""
-    for override in overrides:
-        key, equals, value = override.partition("=")
-        section, _, leaf = key.strip().rpartition(".")
+def shipped(kind: str) -> dict[str, Path]:
+    """The package's own "recipes" or "ablations", by name."""
+    return {path.stem: path for path in sorted(Path(str(files("zb_config")), kind).glob("*.yaml"))}
+
+
+def read_settings(kind: str, name_or_path: str | Path) -> tuple[Path, dict[str, Any]]:
+    """The mapping in a shipped YAML file of that `kind`, or in a user's."""
+    own = shipped(kind)
+    path = own.get(str(name_or_path), Path(name_or_path))
+    if not path.is_file():
+        raise ZbError(f"{name_or_path}: neither a file nor one of the shipped {kind} ({', '.join(own)})")
+    with path.open("rb") as file:
+        values = parse_yaml(file.read(_MAX_BYTES + 1), path)
+    if not isinstance(values, dict):
+        raise ZbError(f"{path}: expected a YAML mapping of settings")
+    return path, values
+
+
+def parse_overrides(texts: Sequence[str]) -> dict[str, Any]:
+    """Command-line `section.key=value` texts as a mapping."""
+    if malformed := [text for text in texts if "=" not in text]:
+        raise ZbError(f"{malformed[0]}: expected section.key=value")
+    return {key.strip(): parse_yaml(value, key) for key, value in (text.split("=", 1) for text in texts)}
+
+
+def with_overrides(values: dict[str, Any], overrides: Mapping[str, Any], source: str) -> Recipe:
+    """The recipe of `values`, changed by `overrides`, whose keys are `section.key`."""
+    for key, value in overrides.items():
+        section, _, leaf = key.rpartition(".")
         holder = values.setdefault(section, {}) if section else values
-        if not equals or not isinstance(holder, dict):
-            raise ZbError(f"{override}: expected section.key=value")
-        holder[leaf] = _parse_yaml(value, override)
+        if not isinstance(holder, dict):
+            raise ZbError(f"{key}: {section} is not a section of a recipe")
+        holder[leaf] = value
+    # Whoever asks for a number of steps does not mean the recipe's epochs to win.
+    if "schedule.steps" in overrides and "schedule.epochs" not in overrides:
+        values["schedule"]["epochs"] = None
     return Recipe.parse(values, source)
 
 
-def load_recipe(name_or_path: str | Path, overrides: Sequence[str] = ()) -> Recipe:
-    """A shipped recipe or a YAML file."""
-    shipped = shipped_recipes()
-    path = shipped.get(str(name_or_path), Path(name_or_path))
-    if not path.is_file():
-        raise ZbError(f"{name_or_path}: neither a file nor a shipped recipe ({', '.join(shipped)})")
-    values = _parse_yaml(path.read_bytes(), path) if path.stat().st_size <= _MAX_BYTES else None
-    if not isinstance(values, dict):
-        raise ZbError(f"{path}: expected a YAML mapping of recipe settings, of at most 64 kB")
-    return with_overrides({"name": path.stem, **values}, overrides, source=f"recipe {name_or_path}")
+def load_recipe(name_or_path: str | Path, overrides: Mapping[str, Any] | None = None) -> Recipe:
+    """A shipped recipe or a YAML file. With `extends: NAME`, a file gives only what differs from a shipped one."""
+    path, values = read_settings("recipes", name_or_path)
+    changes = {"name": path.stem}
+    base = values.pop("extends", None)
+    for section, content in values.items():
+        leaves = {f"{section}.{key}": v for key, v in content.items()} if isinstance(content, dict) else None
+        changes |= {str(section): content} if leaves is None else leaves
+    if base is not None and str(base) not in shipped("recipes"):
+        raise ZbError(f"{path}: `extends` takes a shipped recipe ({', '.join(shipped('recipes'))}), not {base}")
+    inherited = load_recipe(base).model_dump() if base else {}
+    return with_overrides(inherited, changes | dict(overrides or {}), source=f"recipe {name_or_path}")

@@ -58,10 +58,8 @@ class Run:
     folder: Path
     record: RunRecord
 
-    @classmethod
-    def create(cls, folder: Path, record: RunRecord) -> "Run":
-        atomic.write_bytes(folder / RECORD, record.model_dump_json(indent=2).encode())
-        return cls(folder, record)
+    def write_record(self) -> None:
+        atomic.write_bytes(self.folder / RECORD, self.record.model_dump_json(indent=2).encode())
 
     @classmethod
     def open(cls, folder: Path) -> "Run":

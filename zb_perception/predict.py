@@ -16,7 +16,7 @@ from zb_perception.errors import ZbError
 from zb_perception.inference.segmenter import Segmenter
 from zb_perception.io import atomic, coco
 from zb_perception.io.images import read_photo, write_photo
-from zb_perception.io.sources import VIDEO_SUFFIXES, Video, find_media
+from zb_perception.io.sources import VIDEO_SUFFIXES, OutputNames, Video, find_media
 from zb_perception.overlay import draw_overlay
 
 FORMAT_VERSION = 1
@@ -28,16 +28,7 @@ class _Predictions:
         self._segmenter, self._out = segmenter, out.resolve()
         self.images: list[dict[str, Any]] = []
         self.annotations: list[dict[str, Any]] = []
-        self._overlays: set[str] = set()
-
-    def _overlay_path(self, name: Path, suffix: str) -> Path:
-        """A name of its own, even beside a.png and A.JPG on a file system that ignores case."""
-        path, copy = name.with_suffix(suffix), 1
-        while str(path).casefold() in self._overlays:
-            copy += 1
-            path = name.with_name(f"{name.stem}-{copy}{suffix}")
-        self._overlays.add(str(path).casefold())
-        return Path("overlays") / path
+        self._names = OutputNames()
 
     def _segment(self, rgb: np.ndarray, source: Path, overlay: Path, **extra: int) -> np.ndarray:
         instances, number = self._segmenter(rgb), len(self.images) + 1
@@ -50,11 +41,11 @@ class _Predictions:
         return draw_overlay(rgb, instances)
 
     def add_photo(self, source: Path, name: Path) -> None:
-        rgb, overlay = read_photo(source), self._overlay_path(name, ".jpg")
+        rgb, overlay = read_photo(source), "overlays" / self._names.claim(name, ".jpg")
         write_photo(self._out / overlay, self._segment(rgb, source, overlay))
 
     def add_video(self, source: Path, name: Path) -> None:
-        video, overlay, writer = Video(source), self._overlay_path(name, ".mp4"), None
+        video, overlay, writer = Video(source), "overlays" / self._names.claim(name, ".mp4"), None
         path = self._out / overlay
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -12,6 +12,7 @@ rpn:
   seeded: true
   candidates: 384
   proposals: 80
+  training_proposals: 80
   nms_iou: 0.6
 box_head:
   levels: [3]
@@ -29,7 +30,13 @@ loss:
   edge: 0.25
 augment:
   zoom: [0.7, 1.6]
+  shift: 0.05
+  tilt_degrees: 5
   mosaic: 0.5
+  brightness: 0.4
+  contrast: 0.3
+  colour: 0.4
+  blur: 0.1
 schedule:
   steps: 10000
   batch_size: 4

@@ -7,7 +7,9 @@ import numpy as np
 
 from zb_perception.inference.letterbox import PAD_VALUE
 from zb_perception.instances import MaskCrop
-from zb_training.data.samples import Sample
+from zb_training.data import occlusion
+from zb_training.data.photometric import relight
+from zb_training.data.samples import Sample, label_of_rest
 from zb_training.recipe import Augment
 
 _MIN_PIXELS = 12
@@ -18,11 +20,11 @@ def _placement(
 ) -> np.ndarray:
     """A random 2x3 map from a photo's pixel indices to a window's."""
     size = np.array(source_hw[1::-1])
-    scale *= np.exp(rng.uniform(*np.log(config.zoom)))
+    scale *= np.exp(rng.uniform(*np.log(sorted(config.zoom))))
     matrix = cv2.getRotationMatrix2D((0, 0), rng.uniform(-1, 1) * config.tilt_degrees, scale)
     if rng.random() < config.mirror:
         matrix[:, 0] *= -1
-    slack = np.abs(size * scale - window_wh) / 2 + window_wh / 20
+    slack = np.abs(size * scale - window_wh) / 2 + window_wh * config.shift
     matrix[:, 2] = (window_wh - 1) / 2 + rng.uniform(-slack, slack) - matrix[:, :2] @ (size - 1) / 2
     return matrix
 
@@ -41,19 +43,7 @@ def _warp_mask(crop: MaskCrop, matrix: np.ndarray, window_wh: np.ndarray, left: 
     return MaskCrop.tight(pixels, int(low[0]) + left, int(low[1]))
 
 
-def _recolour(image: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:
-    """Brightness, contrast, saturation, hue and white balance, as one colour matrix."""
-    brightness, contrast, saturation = np.exp(rng.uniform(-1, 1, 3) * strength * (1, 0.7, 1.3))
-    hue_turn = cv2.Rodrigues(np.full(3, rng.uniform(-1, 1) * strength * 0.5))[0]
-    matrix = (saturation * np.eye(3) + (1 - saturation) / 3) @ hue_turn
-    gains = brightness * np.exp(rng.uniform(-1, 1, 3) * strength * 0.15)
-    return cv2.transform(image, gains[:, None] * np.column_stack([contrast * matrix, np.full(3, 110 * (1 - contrast))]))
-
-
-def augmented(
-    draw: Callable[[], Sample], size_hw: tuple[int, int], config: Augment, rng: np.random.Generator
-) -> Sample:
-    """A training frame of `size_hw`, from one or two of the samples that `draw` gives."""
+def _placed(draw: Callable[[], Sample], size_hw: tuple[int, int], config: Augment, rng: np.random.Generator) -> Sample:
     height, width = size_hw
     seams = [0, round(width * rng.uniform(0.25, 0.75)), width] if rng.random() < config.mosaic else [0, width]
     parts, crops, labels = [], [], []
@@ -62,11 +52,26 @@ def augmented(
         fit = min(height / sample.image.shape[0], width / sample.image.shape[1])
         matrix = _placement(sample.image.shape, window_wh, fit, config, rng)
         part = cv2.warpAffine(sample.image, matrix, window_wh.tolist(), borderValue=(PAD_VALUE,) * 3)
-        if rng.random() < config.blur:
-            part = cv2.GaussianBlur(part, (0, 0), rng.uniform(0.4, 1.2))
-        parts.append(_recolour(part, config.colour, rng))
+        parts.append(relight(part, config, rng))
+        area_factor = abs(np.linalg.det(matrix[:, :2]))
         for crop, label in zip(sample.crops, sample.labels, strict=True):
             if warped := _warp_mask(crop, matrix, window_wh, left):
                 crops.append(warped)
-                labels.append(label)
+                labels.append(label_of_rest(label, warped, area_factor * np.count_nonzero(crop.pixels)))
     return Sample(np.concatenate(parts, 1), crops, labels)
+
+
+def augmented(
+    draw: Callable[[], Sample], size_hw: tuple[int, int], config: Augment, rng: np.random.Generator
+) -> Sample:
+    """A training frame of `size_hw`, from one or more of the samples that `draw` gives."""
+    frame = _placed(draw, size_hw, config, rng)
+    if rng.random() < config.mixup:
+        # Near one half, so that the objects of both frames stay visible and both sets of labels stay true.
+        other, share = _placed(draw, size_hw, config, rng), rng.uniform(0.4, 0.6)
+        blend = cv2.addWeighted(frame.image, share, other.image, 1 - share, 0)
+        frame = Sample(blend, frame.crops + other.crops, frame.labels + other.labels)
+    for chance, pattern in ((config.gridmask, occlusion.grid_mask), (config.erase, occlusion.erased_rectangle)):
+        if rng.random() < chance:
+            frame = occlusion.occlude(frame, pattern(size_hw, rng))
+    return frame

@@ -11,6 +11,7 @@ from zb_perception.io.coco import Photo
 from zb_perception.io.images import read_photo
 
 CROWD = -1
+_TELLING_SHARE = 0.25
 
 
 class Sample(NamedTuple):
@@ -18,6 +19,11 @@ class Sample(NamedTuple):
     crops: list[MaskCrop]
     labels: list[int]
     """Class indices, or CROWD."""
+
+
+def label_of_rest(label: int, rest: MaskCrop, whole_pixels: float) -> int:
+    """A scrap that augmentation leaves of an object no longer shows its class, so it teaches nothing."""
+    return label if np.count_nonzero(rest.pixels) >= _TELLING_SHARE * whole_pixels else CROWD
 
 
 def load_sample(photo: Photo, classes: tuple[str, ...], largest_hw: tuple[float, float]) -> Sample:

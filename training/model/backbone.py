@@ -5,9 +5,11 @@ from typing import Any
 
 import timm
 import torch
+from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 
 from zb_perception.errors import ZbError
+from zb_training.recipe import Recipe
 
 _STRIDES = [4, 8, 16, 32]
 
@@ -16,24 +18,43 @@ class Backbone(nn.Module):
     mean: Tensor
     gain: Tensor
 
-    def __init__(self, name: str, pretrained: bool) -> None:
+    def __init__(self, recipe: Recipe, pretrained: bool) -> None:
         super().__init__()
+        self.config, name = recipe.backbone, recipe.backbone.name
         if not timm.is_model(name):
             raise ZbError(f"backbone.name: timm has no model {name}")
         # timm warns that the classifier's weights go unused, which is the intention.
         logging.getLogger("timm").setLevel(logging.ERROR)
+        # Swin fixes its attention masks, and would shrink its windows, for the size that it is told.
+        sizing = {"img_size": recipe.input_size, "always_partition": True} if name.startswith("swin_") else {}
         try:
-            body: Any = timm.create_model(name, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1))
+            body: Any = timm.create_model(
+                name, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1), **sizing
+            )
         except (OSError, RuntimeError) as error:
             raise ZbError(f"cannot load the backbone {name}: {error}") from error
         if body.feature_info.reduction() != _STRIDES:
             raise ZbError(f"backbone {name} has strides {body.feature_info.reduction()}, expected {_STRIDES}")
         self.body = body
         self.channels: list[int] = body.feature_info.channels()
+        self.channels_last = getattr(body, "output_fmt", None) == "NHWC"
+        self.norms = nn.ModuleList(LayerNorm2d(c) if self.config.norm_outputs else nn.Identity() for c in self.channels)
         self.register_buffer("mean", 255 * torch.tensor(body.pretrained_cfg["mean"]).view(1, 3, 1, 1))
         self.register_buffer("gain", 1 / (255 * torch.tensor(body.pretrained_cfg["std"]).view(1, 3, 1, 1)))
+
+    def train(self, mode: bool = True) -> "Backbone":
+        super().train(mode)
+        if self.config.freeze_norm and self.config.pretrained:
+            for module in self.modules():
+                if isinstance(module, nn.BatchNorm2d):
+                    module.eval()
+        return self
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """RGB uint8 [B, H, W, 3] to four feature maps."""
         # TensorRT cannot transpose uint8, so the cast comes first.
-        return self.body((images.float().permute(0, 3, 1, 2) - self.mean) * self.gain)
+        stages = self.body((images.float().permute(0, 3, 1, 2) - self.mean) * self.gain)
+        return [
+            norm(stage.permute(0, 3, 1, 2) if self.channels_last else stage)
+            for norm, stage in zip(self.norms, stages, strict=True)
+        ]

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from zb_training.model import boxes
-from zb_training.model.integral_pooling import pool_pyramid
 from zb_training.model.layers import start_small
+from zb_training.model.pooling import pool_pyramid
 from zb_training.model.types import Pyramid, Regions
 from zb_training.recipe import Recipe
 
@@ -38,7 +38,8 @@ class BoxHead(nn.Module):
 
     def forward(self, pyramid: Pyramid, regions: Regions) -> BoxOutput:
         references = regions.boxes.detach()
-        hidden = self.embed(pool_pyramid(pyramid, self.config.levels, references, self.config.pool_size).flatten(2))
+        pooled = pool_pyramid(self.config.pooling, pyramid, self.config.levels, references, self.config.pool_size)
+        hidden = self.embed(pooled.flatten(2))
         if self.embed_seed is not None:
             hidden = hidden + self.embed_seed(regions.seeds)
         hidden = self.mix(hidden.relu()).relu()

@@ -21,6 +21,13 @@ def centres_and_sizes(boxes: Tensor) -> tuple[Tensor, Tensor]:
     return (boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]
 
 
+def grid_points(boxes: Tensor, height: int, width: int) -> Tensor:
+    """Centres [R, height, width, 2], as xy, of a grid of cells over each of `boxes` [R, 4]."""
+    x, y = ((torch.arange(cells, device=boxes.device) + 0.5) / cells for cells in (width, height))
+    corner, far = boxes[:, None, None].split(2, -1)
+    return corner + torch.stack(torch.meshgrid(x, y, indexing="xy"), -1) * (far - corner)
+
+
 def iou(a: Tensor, b: Tensor) -> Tensor:
     """IoU of boxes that broadcast against each other."""
     ax0, ay0, ax1, ay1 = a.unbind(-1)

@@ -14,8 +14,9 @@ from torch import Tensor, nn
 
 from zb_training.model import ellipses
 from zb_training.model.boxes import centres_and_sizes
+from zb_training.model.detail_fusion import DetailFusion
 from zb_training.model.layers import conv_relu, start_small
-from zb_training.model.sk_attention import DetailFusion
+from zb_training.model.pooling import pool
 from zb_training.model.types import Pyramid, Regions, Truth
 from zb_training.recipe import Recipe
 
@@ -43,9 +44,9 @@ def crop(logits: Tensor, boxes: Tensor) -> Tensor:
 class FineMaskHead(nn.Module):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        channels = recipe.mask_head.channels
+        config, channels, self.input_size = recipe.mask_head, recipe.mask_head.channels, recipe.input_size
         self.context = conv_relu(recipe.width(3), channels, 1, norm=True)
-        self.fusion = DetailFusion(channels, recipe.width(2), norm=True) if recipe.mask_head.detail else None
+        self.fusion = DetailFusion(config.attention, channels, recipe.width(2), norm=True) if config.detail else None
         self.basis = conv_relu(channels, channels, 3, norm=True)
         self.kernel = nn.Linear(recipe.box_head.hidden, channels + 2)
         start_small(self.kernel)
@@ -81,3 +82,12 @@ class FineMaskHead(nn.Module):
         grid = places.flatten(2, 3) * (2 / places.new_tensor(truth.masks.shape[:0:-1])) - 1
         sampled = F.grid_sample(logits[:, None], grid, padding_mode="border", align_corners=False)
         return sampled.reshape(places.shape[:-1]), places
+
+    def spans(self, boxes: Tensor) -> Tensor:
+        """The rectangles that the logits cover."""
+        return boxes.new_tensor([0, 0, *self.input_size[::-1]]).expand_as(boxes)
+
+    def within_boxes(self, logits: Tensor, boxes: Tensor, size: int) -> Tensor:
+        """Probabilities over each box: [B * R, 1, size, size]."""
+        masks = logits.flatten(0, 1)[:, None].sigmoid()
+        return pool("integral", masks, boxes.reshape(-1, 1, 4), size, _STRIDE).squeeze(-1)

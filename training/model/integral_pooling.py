@@ -6,46 +6,16 @@ f interpolates the feature map bilinearly, so it is a sum of products of hat fun
 into Wy . F . Wx', with each weight a difference of the hat's antiderivative. Nothing is sampled or rounded.
 """
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
-
-from zb_training.model.boxes import centres_and_sizes
-from zb_training.model.types import Pyramid
 
 _MIN_BIN_CELLS = 1e-2
 
 
-def _bin_weights(start: Tensor, end: Tensor, bins: int, cells: int) -> Tensor:
-    """Mean of each cell's hat over each bin: limits [B, R], in cells, to [B, R, bins, cells]."""
+def bin_weights(start: Tensor, end: Tensor, bins: int, cells: int) -> Tensor:
+    """Mean of each cell's hat over each bin, with zeros outside the map: limits [...], in cells, to [..., bins, cells]."""
     step = ((end - start) / bins).clamp(min=_MIN_BIN_CELLS)[..., None, None]
     edges = start[..., None, None] + step * torch.arange(bins + 1, device=start.device, dtype=start.dtype)[:, None]
     t = (edges - (torch.arange(cells, device=start.device, dtype=start.dtype) + 0.5)).clamp(-1, 1)
     antiderivative = t - t * t.abs() / 2
     return (antiderivative[..., 1:, :] - antiderivative[..., :-1, :]) / step
-
-
-def integral_pool(features: Tensor, boxes: Tensor, bins: int, stride: int) -> Tensor:
-    """Pool `features` [B, C, H, W], zero outside, over `boxes` [B, R, 4] in pixels, to [B, R, bins, bins, C]."""
-    batch, channels, height, width = features.shape
-    count = boxes.shape[1]
-    x0, y0, x1, y1 = (boxes / stride).unbind(-1)
-    along_x = _bin_weights(x0, x1, bins, width).flatten(1, 2)
-    along_y = _bin_weights(y0, y1, bins, height)
-    # The width goes first: it is the longer side, so less is left for the second product.
-    columns = along_x @ features.permute(0, 3, 2, 1).flatten(2)
-    pooled = along_y[:, :, None] @ columns.reshape(batch, count, bins, height, channels)
-    return pooled.transpose(2, 3)
-
-
-def pool_pyramid(pyramid: Pyramid, levels: Sequence[int], boxes: Tensor, bins: int) -> Tensor:
-    """Pool each box from the level that suits its size (FPN's rule: 224 pixels on P4)."""
-    first, *coarser = sorted(levels)
-    pooled = integral_pool(pyramid[first], boxes, bins, 2**first)
-    size = centres_and_sizes(boxes)[1]
-    area = (size[..., 0] * size[..., 1])[..., None, None, None]
-    for level in coarser:
-        fits = area >= (224 * 2.0 ** (level - 4)) ** 2
-        pooled = torch.where(fits, integral_pool(pyramid[level], boxes, bins, 2**level), pooled)
-    return pooled

@@ -3,7 +3,7 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torchvision.ops import distance_box_iou_loss
+from torchvision.ops import complete_box_iou_loss, distance_box_iou_loss, generalized_box_iou_loss
 
 from zb_training.model import boxes
 from zb_training.recipe import BoxLoss
@@ -16,10 +16,34 @@ def mean(values: Tensor) -> Tensor:
     return values.sum() / max(values.numel(), 1)
 
 
+def siou_loss(predicted: Tensor, true: Tensor) -> Tensor:
+    """SIoU (Gevorgyan, 2022) of each pair: 1 - IoU + (distance + shape) / 2.
+
+    With a the angle of the line between the centres, and c the enclosing box's size:
+    distance = sum over x, y of 1 - exp(-(2 - sin 2a) (shift / c)^2)
+    shape = sum over w, h of (1 - exp(-|difference| / larger))^4
+    """
+    (centre, size), (true_centre, true_size) = boxes.centres_and_sizes(predicted), boxes.centres_and_sizes(true)
+    shift = (centre - true_centre).abs()
+    enclosing = torch.maximum(predicted[:, 2:], true[:, 2:]) - torch.minimum(predicted[:, :2], true[:, :2])
+    angle = 2 * shift[:, :1] * shift[:, 1:] / (shift.square().sum(1, keepdim=True) + 1e-7)
+    distance = 1 - ((angle - 2) * (shift / enclosing).square()).exp()
+    shape = (1 - (-(size - true_size).abs() / torch.maximum(size, true_size)).exp()) ** 4
+    return 1 - boxes.iou(predicted, true) + (distance + shape).sum(1) / 2
+
+
+_IOU_LOSSES = {
+    "diou": distance_box_iou_loss,
+    "giou": generalized_box_iou_loss,
+    "ciou": complete_box_iou_loss,
+    "siou": siou_loss,
+}
+
+
 def box_loss(kind: BoxLoss, predicted: Tensor, true: Tensor, references: Tensor) -> Tensor:
-    """DIoU, 1 - IoU + d^2 / c^2 (cluster paper, equation 1), or SmoothL1 on the deltas from `references`."""
-    if kind == "diou":
-        return mean(distance_box_iou_loss(predicted, true))
+    """SmoothL1 on the deltas from `references`, or an IoU loss: DIoU is 1 - IoU + d^2 / c^2 (cluster paper, eq. 1)."""
+    if kind in _IOU_LOSSES:
+        return mean(_IOU_LOSSES[kind](predicted, true))
     deltas = boxes.encode(predicted, references), boxes.encode(true, references)
     return mean(F.smooth_l1_loss(*deltas, beta=1 / 9, reduction="none").sum(-1))
 

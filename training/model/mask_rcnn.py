@@ -5,14 +5,14 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from zb_training.model import boxes, nms
+from zb_training.model import boxes, mask_scoring, nms
 from zb_training.model.backbone import Backbone
 from zb_training.model.box_head import BoxHead
 from zb_training.model.fine_mask_head import FineMaskHead, crop
 from zb_training.model.fpn import Fpn
 from zb_training.model.roi_mask_head import RoiMaskHead
 from zb_training.model.rpn import Rpn
-from zb_training.model.types import Detections, take
+from zb_training.model.types import Detections, Pyramid, take
 from zb_training.recipe import Recipe
 
 
@@ -20,22 +20,33 @@ class MaskRcnn(nn.Module):
     def __init__(self, recipe: Recipe, classes: int, *, pretrained: bool = False) -> None:
         super().__init__()
         self.recipe = recipe
-        self.backbone = Backbone(recipe.backbone.name, pretrained)
+        self.backbone = Backbone(recipe, pretrained)
         self.fpn = Fpn(self.backbone.channels, recipe.fpn)
         self.rpn = Rpn(recipe)
         self.box_head = BoxHead(recipe, classes)
         self.mask_head = FineMaskHead(recipe) if recipe.mask_head.kind == "fine" else RoiMaskHead(recipe)
+        self.mask_scoring = mask_scoring.MaskScoring(recipe) if recipe.mask_head.scoring else None
 
     @property
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
 
+    def mask_quality(self, pyramid: Pyramid, mask_boxes: Tensor, logits: Tensor) -> Tensor:
+        assert self.mask_scoring is not None
+        return self.mask_scoring(
+            pyramid, mask_boxes, self.mask_head.within_boxes(logits, mask_boxes, mask_scoring.SIZE)
+        )
+
     def forward(self, images: Tensor) -> Detections:
         """RGB uint8 [B, H, W, 3] to padded detections. No shape depends on the data, and no threshold is applied."""
+        return self.detect(self.backbone(images))
+
+    def detect(self, stages: list[Tensor]) -> Detections:
         config, size = self.recipe.box_head, self.recipe.input_size
-        pyramid = self.fpn(self.backbone(images))
+        pyramid = self.fpn(stages)
         anchors = self.rpn(pyramid)
-        proposals = self.rpn.regions(anchors, self.rpn.propose(anchors))
+        proposed, weakest_candidate = self.rpn.propose(anchors)
+        proposals = self.rpn.regions(anchors, proposed)
         head = self.box_head(pyramid, proposals)
 
         class_probs = head.logits[..., 1:].softmax(-1)
@@ -49,12 +60,14 @@ class MaskRcnn(nn.Module):
 
         slots = min(config.detections, scores.shape[1])
         kept, best = torch.cat([ranked.scores, scores[:, :1] * 0], 1).topk(slots + 1)
-        # With every slot taken by a survivor, the weakest proposal bounds what the RPN had no room for.
-        overflow = torch.maximum(kept[:, slots:], ranked.scores[:, -1:])
+        # Room can run out at three places: the output's slots, the proposals and the RPN's candidates.
+        overflow = torch.cat([kept[:, slots:], ranked.scores[:, -1:], weakest_candidate], 1).amax(1, keepdim=True)
         index = take(order, best[:, :slots].clamp(max=scores.shape[1] - 1))
         found, scores = refined.take(index), kept[:, :slots]
         logits = self.mask_head(pyramid, found, take(head.hidden, index))
         if self.recipe.mask_head.kind == "fine":
             logits = crop(logits, found.boxes)
             scores = nms.suppress_masks(scores, logits, self.recipe.mask_head.nms_overlap)
+        if self.mask_scoring is not None:
+            scores = scores * self.mask_quality(pyramid, found.boxes, logits)
         return Detections(boxes.grow(found.boxes, -config.margin), scores, take(class_probs, index), logits, overflow)

@@ -1,6 +1,7 @@
 """The training pass: the model's own modules, run on sampled RoIs and judged against the truth."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from zb_training.model import assignment, boxes, ellipses, losses
 from zb_training.model.assignment import BACKGROUND, IGNORED, some
 from zb_training.model.mask_rcnn import MaskRcnn
+from zb_training.model.mask_scoring import mask_iou
 from zb_training.model.rpn import RpnOutput
 from zb_training.model.types import Pyramid, Regions, Truth, take
 
@@ -31,12 +33,14 @@ def _rpn_losses(model: MaskRcnn, output: RpnOutput, truths: Sequence[Truth]) -> 
     everything = torch.arange(len(output.anchors), device=output.logits.device).expand_as(output.logits)
     predicted = model.rpn.regions(output, everything)
     with torch.no_grad():
-        matches = torch.stack([
-            assignment.match_seeds(model.rpn, predicted.map(lambda field, i=i: field[i]), truth)  # type: ignore[misc]
-            if model.recipe.rpn.seeded
-            else assignment.match_anchors(output.anchors, truth)
-            for i, truth in enumerate(truths)
-        ])  # fmt: skip
+        matches = torch.stack(
+            [
+                assignment.match_seeds(model.rpn, predicted.map(itemgetter(i)), truth)
+                if model.recipe.rpn.seeded
+                else assignment.match_anchors(output.anchors, truth)
+                for i, truth in enumerate(truths)
+            ]
+        )
     positive = matches >= 0
     true_boxes, found = _matched([truth.boxes for truth in truths], matches), predicted.boxes[positive]
     references = output.anchors[everything[positive]]
@@ -54,6 +58,7 @@ def _rpn_losses(model: MaskRcnn, output: RpnOutput, truths: Sequence[Truth]) -> 
     quality = torch.zeros_like(output.logits)
     quality[positive] = boxes.iou(found, true_boxes).detach()
     errors = losses.quality_focal_loss(output.logits, quality)[matches != IGNORED]
+    # A seeded RPN's boxes and scores reach the output, so they weigh double.
     result["rpn_box"] = 2 * result["rpn_box"]
     result["rpn_ellipse"] = losses.mean((distances.relu() + 1e-3).sqrt())
     result["rpn_score"] = 2 * errors.sum() / positive.sum().clamp(min=8)
@@ -70,12 +75,12 @@ def _sample_rois(
     budget = model.recipe.schedule.rois
     indices, matches = [], []
     with torch.no_grad():
-        proposed = model.rpn.propose(output)
+        proposed, _ = model.rpn.propose(output)
         proposals = model.rpn.regions(output, proposed)
         for i, truth in enumerate(truths):
             taught = some(anchor_matches[i] >= 0, min(2 * len(truth.boxes), budget // 4))
             index = torch.cat([taught, proposed[i]])
-            own = assignment.match_rois(proposals.map(lambda field, i=i: field[i]), truth)  # type: ignore[misc]
+            own = assignment.match_rois(proposals.map(itemgetter(i)), truth)
             match = torch.cat([anchor_matches[i, taught], own])
             objects = some(match >= 0, max(budget // 2, 1))
             chosen = torch.cat([objects, some(match < 0, budget - len(objects))])
@@ -94,21 +99,31 @@ def _mask_losses(
     first = torch.arange(count, device=matches.device).expand(len(matches), -1)
     rois = rois.take(first)
     logits = model.mask_head(pyramid, rois, take(hidden, first))
-    predicted, true = [], []
+    mask_boxes, weights = rois.boxes.detach(), model.recipe.loss
+    quality = model.mask_quality(pyramid, mask_boxes, logits.detach()) if model.mask_scoring else None
+    predicted, true, quality_errors = [], [], []
     with _exact(logits.device):
-        for image_logits, image_boxes, row, truth in zip(logits, rois.boxes, matches[:, :count], truths, strict=True):
-            if found := int((row >= 0).sum()):
-                values, places = model.mask_head.sample(image_logits[:found], image_boxes[:found], truth, row[:found])
-                predicted.append(values)
-                true.append(assignment.at(truth.masks, places, row[:found, None, None, None]).float())
+        for i, truth in enumerate(truths):
+            if not (found := int((matches[i, :count] >= 0).sum())):
+                continue
+            own_logits, own_boxes, own = logits[i, :found], mask_boxes[i, :found], matches[i, :found]
+            values, places = model.mask_head.sample(own_logits, own_boxes, truth, own)
+            predicted.append(values)
+            true.append(assignment.at(truth.masks, places, own[:, None, None, None]).float())
+            if quality is not None:
+                quality_errors.append(
+                    quality[i, :found] - mask_iou(own_logits, model.mask_head.spans(own_boxes), truth, own)
+                )
         if not predicted:
-            return dict.fromkeys(("mask", "dice", "edge"), logits.sum() * 0)
-        pair, weights = (torch.cat(predicted), torch.cat(true)), model.recipe.loss
-        return {
-            "mask": weights.mask * losses.mask_loss(*pair),
-            "dice": weights.dice * losses.dice_loss(*pair),
-            "edge": weights.edge * losses.edge_loss(*pair),
-        }
+            return {"mask": logits.sum() * 0}
+        pair = torch.cat(predicted), torch.cat(true)
+        result = {"mask": weights.mask * losses.mask_loss(*pair)}
+        for name, weight, loss in (("dice", weights.dice, losses.dice_loss), ("edge", weights.edge, losses.edge_loss)):
+            if weight:
+                result[name] = weight * loss(*pair)
+        if quality_errors:
+            result["mask_iou"] = losses.mean(torch.cat(quality_errors) ** 2)
+        return result
 
 
 def training_losses(model: MaskRcnn, images: Tensor, truths: Sequence[Truth]) -> Losses:

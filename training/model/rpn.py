@@ -72,11 +72,15 @@ class Rpn(nn.Module):
         shapes = ellipses.decode(geometry[..., 4:], anchors)
         return Regions(boxes.decode_sides(geometry[..., :4], anchors), scores, shapes, seeds)
 
-    def propose(self, output: RpnOutput) -> Tensor:
-        """Indices [B, proposals] of the best anchors that survive NMS, then duplicates to fill the slots left."""
+    def propose(self, output: RpnOutput) -> tuple[Tensor, Tensor]:
+        """Indices [B, proposals] of the best anchors that survive NMS, then of duplicates to fill the slots left.
+
+        Also the weakest candidate's score [B, 1]: no anchor that was left out scores higher.
+        """
         index = output.logits.topk(min(self.config.candidates, len(output.anchors))).indices
         candidates = self.regions(output, index)
         kept = nms.suppress(candidates, self.config.nms_iou).scores
         # Ranking the duplicates too leaves no ties, which each back end would break in its own way.
         ranking = torch.where(kept > 0, kept, candidates.scores - 1)
-        return take(index, ranking.topk(min(self.config.proposals, index.shape[1])).indices)
+        count = self.config.training_proposals if self.training else self.config.proposals
+        return take(index, ranking.topk(min(count, index.shape[1])).indices), candidates.scores[:, -1:]

@@ -5,7 +5,6 @@ fuse:    z = fc(mean over pixels of U_1 + U_3 + U_5)
 select:  V = sum_k softmax_k(fc_k(z)) U_k
 """
 
-import torch
 from torch import Tensor, nn
 
 from zb_training.model.layers import conv_relu
@@ -26,15 +25,3 @@ class SkAttention(nn.Module):
         summary = (a + b + c).mean((2, 3), keepdim=True)
         weights = self.select(self.fuse(summary)).unflatten(1, (len(_KERNELS), -1)).softmax(1).to(a.dtype)
         return a * weights[:, 0] + b * weights[:, 1] + c * weights[:, 2]
-
-
-class DetailFusion(nn.Module):
-    """Concatenate mask features with P2 detail, and let SK attention choose the kernel for each channel."""
-
-    def __init__(self, channels: int, detail_channels: int, *, norm: bool) -> None:
-        super().__init__()
-        self.mix = conv_relu(channels + detail_channels, channels, 1, norm=norm)
-        self.attention = SkAttention(channels, norm=norm)
-
-    def forward(self, features: Tensor, detail: Tensor) -> Tensor:
-        return self.attention(self.mix(torch.cat([features, detail], 1)))

@@ -20,6 +20,8 @@ app = typer.Typer(
 app.command()(training.train)
 app.command()(training.export)
 app.command("eval")(robot.evaluate)
+app.command()(training.ablate)
+app.command()(training.explain)
 app.command()(robot.info)
 app.command()(robot.predict)
 app.command()(robot.engine)

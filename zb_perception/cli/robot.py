@@ -40,20 +40,30 @@ def evaluate(
     model: Model = None,
     backend: Backend = "auto",
     precision: Precision = "auto",
+    results: Annotated[Path | None, typer.Option(help="Score this COCO results file in place of a model.")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Score at which to count. Default: the model's own, or 0.5.")
+    ] = None,
+    iou: Annotated[float, typer.Option(min=0.01, max=1, help="IoU from which a detection counts as found.")] = 0.5,
     as_json: Json = False,
 ) -> None:
-    """COCO box and mask AP of a model file or a run."""
+    """COCO box and mask AP, and counts by class, of a model, a run or a results file."""
     from zb_perception import evaluation
+    from zb_perception.evaluation.text import as_markdown
     from zb_perception.io.coco import read_data_set
 
-    if model and model_or_run:
-        raise ZbError("name the model once, either as the argument or with --model")
+    if len(list(filter(None, (model_or_run, model, results)))) > 1:
+        raise ZbError("name one thing to score: a model (as the argument or with --model), or --results")
     labelled = read_data_set(data)
-    segmenter = Segmenter(
-        model or model_or_run, backend, score_threshold=evaluation.EVAL_THRESHOLD, precision=precision
-    )
-    metrics = evaluation.evaluate(segmenter, segmenter.info.classes, labelled, progress=True)
-    report({"backend": segmenter.backend} | metrics, as_json)
+    if results:
+        metrics = evaluation.evaluate_results(results, labelled, threshold, iou)
+    else:
+        segmenter = Segmenter(model or model_or_run, backend, score_threshold=threshold, precision=precision)
+        metrics = {"backend": segmenter.backend} | evaluation.evaluate(segmenter, labelled, iou, progress=True)
+    if as_json:
+        report(metrics, as_json)
+    else:
+        print(as_markdown(metrics))
 
 
 def info(

@@ -1,13 +1,17 @@
 """Commands that need the `train` extra."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from zb_perception.cli.common import Frames, Json, Overrides, report
 from zb_perception.extras import training_module
 from zb_perception.io.sources import sample_photos
+
+
+def _parsed(overrides: list[str] | None) -> dict[str, Any]:
+    return training_module("recipe").parse_overrides(overrides or ())
 
 
 def train(
@@ -21,8 +25,9 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a model on COCO data."""
-    loaded = training_module("recipe").load_recipe(recipe, overrides or ())
-    report(training_module("fit").train(loaded, data, out, val, minutes, device), as_json)
+    loaded = training_module("recipe").load_recipe(recipe, _parsed(overrides))
+    if summary := training_module("fit").train(loaded, data, out, val, minutes, device):
+        report(summary, as_json)
 
 
 def export(
@@ -35,4 +40,36 @@ def export(
 ) -> None:
     """Write a run's model file, if it reproduces the torch model's detections."""
     module = training_module("export")
-    report(module.export(run, out, checkpoint, sample_photos(frames or ()), overrides or ()), as_json)
+    report(module.export(run, out, checkpoint, sample_photos(frames or ()), _parsed(overrides)), as_json)
+
+
+def ablate(
+    grid: Annotated[str, typer.Argument(help="A shipped grid, such as `cluster-table4`, or a YAML file.")],
+    data: Annotated[Path, typer.Option(help="COCO file to train on.")],
+    test: Annotated[Path, typer.Option(help="COCO file that the table reports on.")],
+    out: Annotated[Path, typer.Option(help="Folder for runs and table. The same command again resumes it.")],
+    val: Annotated[Path | None, typer.Option(help="COCO file that picks each run's best checkpoint.")] = None,
+    minutes: Annotated[float | None, typer.Option(help="Time for each run.")] = None,
+    seeds: Annotated[list[int] | None, typer.Option("--seed", help="In place of the grid's seeds; repeat it.")] = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Train a grid of recipe variants over seeds, and write its table and loss curves."""
+    module = training_module("ablation")
+    result = module.ablate(grid, data, test, out, val, minutes, tuple(seeds or ()), _parsed(overrides))
+    if as_json:
+        report(result, as_json)
+    else:
+        print(module.report.as_markdown(result["rows"]))
+
+
+def explain(
+    paths: Annotated[list[Path], typer.Argument(help="Photos and folders.")],
+    model: Annotated[Path, typer.Option(help="A training run.")],
+    out: Annotated[Path, typer.Option(help="A new folder for the pictures.")],
+    stage: Annotated[int, typer.Option(min=2, max=5, help="Backbone stage: 2 (stride 4) to 5 (stride 32).")] = 4,
+    class_name: Annotated[str | None, typer.Option("--class", help="Explain this class alone.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Draw Grad-CAM heat maps: where the backbone looked to make its detections."""
+    report(training_module("grad_cam").explain(model, paths, out, stage, class_name), as_json)

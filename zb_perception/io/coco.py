@@ -21,35 +21,38 @@ _MAX_JSON_BYTES = 2**31
 _Coordinate = Annotated[float, Field(ge=-(2**16), le=2**16)]
 
 
-class _Record(Schema):
+class Record(Schema):
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
 
 
-class _Image(_Record):
+class _Image(Record):
     id: str
     file_name: str
     width: PositiveInt
     height: PositiveInt
 
 
-class _Category(_Record):
+class _Category(Record):
     id: str
     name: str = Field(min_length=1)
 
 
-class _Rle(_Record):
+class _Rle(Record):
     size: tuple[int, int]
     counts: str | list[NonNegativeInt]
 
 
-class _Annotation(_Record):
+Shape = _Rle | list[list[_Coordinate]]
+
+
+class _Annotation(Record):
     image_id: str
     category_id: str
-    segmentation: _Rle | list[list[_Coordinate]] | None = None
+    segmentation: Shape | None = None
     iscrowd: bool = False
 
 
-class _File(_Record):
+class _File(Record):
     images: list[_Image] = Field(min_length=1)
     annotations: list[_Annotation]
     categories: list[_Category] = Field(min_length=1)
@@ -64,6 +67,7 @@ class Label:
 
 @dataclass(frozen=True)
 class Photo:
+    id: str
     path: Path
     size_hw: tuple[int, int]
     labels: tuple[Label, ...]
@@ -74,6 +78,7 @@ class DataSet:
     path: Path
     classes: tuple[str, ...]
     photos: tuple[Photo, ...]
+    class_of_id: dict[str, str]
 
 
 def _find_photo(folder: Path, file_name: str) -> Path:
@@ -105,7 +110,7 @@ def _covered_pixels(counts: str) -> int:
     return int(runs.sum()) if runs.min() >= 0 else -1
 
 
-def _to_rle(shape: _Rle | list[list[float]] | None, height: int, width: int) -> Rle:
+def to_rle(shape: Shape | None, height: int, width: int) -> Rle:
     if not shape:
         raise ZbError("has no mask (a box alone cannot train or score masks)")
     if isinstance(shape, list):
@@ -155,12 +160,12 @@ def read_data_set(path: Path) -> DataSet:
             raise ZbError(f"{path}: annotation {number} names an image or a category that the file does not list")
         image = images[annotation.image_id]
         try:
-            mask = _to_rle(annotation.segmentation, image.height, image.width)
+            mask = to_rle(annotation.segmentation, image.height, image.width)
         except ZbError as error:
             raise ZbError(f"{path}: annotation {number}, on {image.file_name}, {error}") from error
         labels[image.id].append(Label(names[annotation.category_id], mask, annotation.iscrowd))
-    photos = tuple(Photo(paths[i.id], (i.height, i.width), tuple(labels[i.id])) for i in file.images)
-    return DataSet(path, tuple(dict.fromkeys(names.values())), photos)
+    photos = tuple(Photo(i.id, paths[i.id], (i.height, i.width), tuple(labels[i.id])) for i in file.images)
+    return DataSet(path, tuple(dict.fromkeys(names.values())), photos, names)
 
 
 def encode_mask(crop: MaskCrop, size_hw: tuple[int, int]) -> Rle:

@@ -38,6 +38,21 @@ def sample_photos(paths: Sequence[Path], most: int = 16) -> list[np.ndarray]:
     return [read_photo(file) for file in files[:: max(math.ceil(len(files) / most), 1)]]
 
 
+class OutputNames:
+    """Gives each source a name of its own, even a.png beside A.JPG on a file system that ignores case."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def claim(self, name: Path, suffix: str) -> Path:
+        path, copy = name.with_suffix(suffix), 1
+        while str(path).casefold() in self._taken:
+            copy += 1
+            path = name.with_name(f"{name.stem}-{copy}{suffix}")
+        self._taken.add(str(path).casefold())
+        return path
+
+
 class Video:
     def __init__(self, path: Path) -> None:
         self.path, self._capture = path, cv2.VideoCapture(str(path), cv2.CAP_FFMPEG)

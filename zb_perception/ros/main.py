@@ -5,7 +5,6 @@ import time
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.signals import SignalHandlerOptions
 
 from zb_perception.errors import ZbError
@@ -25,13 +24,7 @@ def _spin(node: PerceptionNode) -> None:
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     while not received:
-        try:
-            executor.spin_once(timeout_sec=0.1)
-        except rclpy_implementation.RCLError as error:
-            # rclpy raises when someone asks for a lifecycle transition that the state does not allow.
-            if "transition" not in str(error).lower():
-                raise
-            node.get_logger().error(f"refused a lifecycle request: {error}")
+        executor.spin_once(timeout_sec=0.1)
 
 
 def run(arguments: list[str]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
+from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 
@@ -68,7 +69,7 @@ class PerceptionNode(LifecycleNode):
         self.settings = settings
         return SetParametersResult(successful=True)
 
-    def configure_or_raise(self) -> None:
+    def _load(self) -> None:
         """Load the model, and run it once so that the first frame is as quick as the rest."""
         settings = self.settings
         if not settings.model:
@@ -84,7 +85,7 @@ class PerceptionNode(LifecycleNode):
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
-            self.configure_or_raise()
+            self._load()
         except Exception as error:  # rclpy would swallow it.
             self.failure = str(error) if isinstance(error, ZbError) else repr(error)
             return TransitionCallbackReturn.FAILURE
@@ -113,6 +114,15 @@ class PerceptionNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     on_shutdown = on_error = on_cleanup
+
+    def _LifecycleNodeMixin__on_change_state(self, request: Any, response: Any) -> Any:
+        """rclpy's own handler raises on a transition that the state does not allow, which would end the process."""
+        try:
+            return super()._LifecycleNodeMixin__on_change_state(request, response)
+        except rclpy_implementation.RCLError as error:
+            self.get_logger().error(f"refused a lifecycle request: {error}")
+            response.success = False
+            return response
 
     def _diagnose(self) -> None:
         status: Any = DiagnosticStatus(name=self.get_fully_qualified_name(), hardware_id="none")

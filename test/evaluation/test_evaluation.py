@@ -1,0 +1,102 @@
+import json
+
+import numpy as np
+import pytest
+from helpers import zb, zb_json
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from zb_perception import ZbError
+from zb_perception.evaluation import evaluate_results
+from zb_perception.evaluation.text import table
+from zb_perception.io.coco import read_data_set
+from zb_perception.io.images import write_photo
+
+RETAINED, UPRIGHT = 7, 3
+
+
+def square(place, category, **fields):
+    x = 10 * place
+    shape = {"segmentation": [[x, 0, x + 8, 0, x + 8, 8, x, 8]], "bbox": [x, 0, 8, 8]}
+    return {"image_id": 42, "category_id": category} | shape | fields
+
+
+@pytest.fixture
+def data(tmp_path):
+    write_photo(tmp_path / "tree.png", np.zeros((10, 80, 3), np.uint8))
+    truth = [square(0, RETAINED), square(1, RETAINED), square(2, UPRIGHT), square(3, UPRIGHT)]
+    content = {
+        "images": [{"id": 42, "file_name": "tree.png", "width": 80, "height": 10}],
+        "categories": [{"id": RETAINED, "name": "retained"}, {"id": UPRIGHT, "name": "upright"}],
+        "annotations": [*truth, square(6, UPRIGHT, iscrowd=1)],
+    }
+    (tmp_path / "set.json").write_text(json.dumps(content))
+    return read_data_set(tmp_path / "set.json")
+
+
+def score(data, results):
+    path = data.path.with_name("results.json")
+    path.write_text(json.dumps(results), "utf-8-sig")
+    return evaluate_results(path, data)
+
+
+RESULTS = [
+    square(0, RETAINED, score=0.9),
+    square(2, UPRIGHT, score=0.9),
+    square(1, UPRIGHT, score=0.8),  # retained wood called upright
+    square(2, UPRIGHT, score=0.7),  # a duplicate
+    square(6, UPRIGHT, score=0.7),  # on the crowd region
+    square(3, UPRIGHT, score=0.2),  # right, but below the threshold
+]
+
+
+def test_counts_worked_out_by_hand(data):
+    metrics = score(data, RESULTS)
+    assert metrics["confusion"] == [[1, 1, 0], [0, 1, 1], [0, 1, 0]]
+    upright = {"tp": 1, "fp": 2, "fn": 1, "tn": 1, "accuracy": 0.4, "precision": 0.3333, "recall": 0.5, "f1": 0.4}
+    assert metrics["classes"]["upright"].items() >= upright.items()
+    assert metrics["classes"]["upright"]["mask_ap50"] == pytest.approx((51 + 50 * 0.5) / 101, abs=1e-4)
+    counts = {"actual": {"upright": 2}, "detected": {"upright": 3}, "faults": 2}
+    assert metrics["per_image"] == [{"image": "tree.png", **counts, "detection_rate": 0.5, "error_rate": 0.6667}]
+
+
+def test_boxes_alone_get_box_figures_only(data):
+    with_masks = score(data, RESULTS)
+    metrics = score(data, [{key: value for key, value in r.items() if key != "segmentation"} for r in RESULTS])
+    assert (metrics["mask_ap50"], metrics["counted_by"]) == (None, "box IoU >= 0.5")
+    assert (metrics["box_ap"], metrics["confusion"]) == (with_masks["box_ap"], with_masks["confusion"])
+
+
+def test_no_detections_score_zero(data):
+    metrics = score(data, [])
+    assert (metrics["mask_ap50"], metrics["box_ap"], metrics["classes"]["upright"]["precision"]) == (0, 0, None)
+
+
+@pytest.mark.parametrize("image", [{"image_id": "tree"}, {"image_id": 1, "file_name": "C:\\photos\\TREE.PNG"}])
+def test_images_may_be_named_as_other_programs_name_them(data, image):
+    assert score(data, [result | image for result in RESULTS]) == score(data, RESULTS)
+
+
+@pytest.mark.parametrize(("change", "cause"), [({"image_id": 1}, "image 1"), ({"category_id": 0}, "category 0")])
+def test_results_for_another_set_are_refused(data, change, cause):
+    with pytest.raises(ZbError, match=cause):
+        score(data, [RESULTS[0] | change])
+
+
+def test_a_model_its_predictions_and_plain_pycocotools_agree(model, val_set, tmp_path):
+    direct = zb_json("eval", model, "--data", val_set)
+    zb("predict", val_set.parent / "images", "--model", model, "--threshold", 0.02, "--out", tmp_path / "out")
+    from_file = zb_json("eval", "--results", tmp_path / "out" / "predictions.json", "--data", val_set)
+    assert direct["mask_ap50"] > 0.9
+    assert {"backend": direct["backend"]} | from_file == direct
+    truth = COCO(val_set)
+    found = truth.loadRes(json.loads((tmp_path / "out" / "predictions.json").read_text())["annotations"])
+    evaluator = COCOeval(truth, found, "segm")
+    for stage in (evaluator.evaluate, evaluator.accumulate, evaluator.summarize):
+        stage()
+    assert [direct["mask_ap"], direct["mask_ap50"]] == pytest.approx(evaluator.stats[:2], abs=1e-4)
+    assert f"{direct['mask_ap50']:.3f}" in zb("eval", "--model", model, "--data", val_set).stdout
+
+
+def test_names_stay_text_in_a_table():
+    assert table(["a"], [["<b>|\n[x](y)"]]).splitlines()[2] == r"| \<b\>\| \[x\](y) |"

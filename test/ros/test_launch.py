@@ -1,0 +1,48 @@
+"""Runs wherever ROS's launch system is installed, on a colcon build of this checkout."""
+
+import subprocess
+import sys
+
+import drawings
+import numpy as np
+import pytest
+from helpers import ROOT
+from ros_rig import image_message, new_namespace, pixels, running
+
+pytest.importorskip("launch_ros", reason="ROS's launch system is not installed")
+SCENE = drawings.scene(np.random.default_rng(2))[0]
+
+
+@pytest.fixture(scope="module")
+def launch(tmp_path_factory):
+    workspace = tmp_path_factory.mktemp("workspace")
+    subprocess.run([sys.executable, "-m", "colcon", "build", "--paths", ROOT], cwd=workspace, check=True)
+    script = f'source {workspace}/install/setup.bash && exec ros2 launch --noninteractive zb_perception perception.launch.py "$@"'
+    return ["bash", "-c", script, "bash"]
+
+
+def test_the_launched_node_publishes_masks(launch, model):
+    namespace = new_namespace()
+    arguments = f"model:={model}", "backend:=cpu", "image:=/camera/color", f"namespace:={namespace}"
+    with running([*launch, *arguments], namespace, "/camera/color") as rig:
+        rig.connect()
+        answer = rig.ask(image_message(SCENE))
+        assert pixels(answer["masks"]).max() == len(answer["detections"].detections) > 0
+
+
+def test_the_parameter_file_holds_unless_an_argument_says_otherwise(launch, model, tmp_path):
+    file, namespace = tmp_path / "mine.yaml", new_namespace()
+    file.write_text(f"/**:\n  ros__parameters:\n    model: {model}\n    backend: torch\n    score_threshold: 1.0\n")
+    arguments = f"params_file:={file}", "backend:=cpu", f"namespace:={namespace}", "use_sim_time:=true"
+    with running([*launch, *arguments], namespace) as rig:
+        rig.connect()
+        assert not rig.ask(image_message(SCENE))["detections"].detections
+        # With no /clock, simulated time stands at zero.
+        rig.until(lambda: rig.heard["detections"][-1].header.stamp.sec == 0)
+
+
+@pytest.mark.parametrize("argument", ["model:=absent.onnx", "params_file:=absent.yaml"])
+def test_a_missing_file_fails_the_launch(launch, argument):
+    result = subprocess.run([*launch, argument], capture_output=True, text=True, timeout=60)
+    assert result.returncode != 0
+    assert f"{argument.partition(':=')[2]}: no such file" in result.stdout

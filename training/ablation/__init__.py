@@ -1,0 +1,88 @@
+"""`zb ablate`: train, score and tabulate a grid."""
+
+import hashlib
+import json
+import logging
+import statistics
+import time
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from zb_perception import evaluation
+from zb_perception.errors import ZbError
+from zb_perception.inference.segmenter import Segmenter
+from zb_perception.io import atomic
+from zb_perception.io.coco import DataSet, read_data_set, read_json
+from zb_perception.io.images import read_photo
+from zb_training import fit
+from zb_training.ablation import report
+from zb_training.ablation.grid import Row, load_grid
+from zb_training.distributed import World
+
+FORMAT_VERSION = 1
+_TIMED_FRAMES = 5
+_log = logging.getLogger(__name__)
+
+
+def _score(folder: Path, test: DataSet) -> dict[str, Any]:
+    """A finished run's metrics, kept beside it under the test set's checksum."""
+    stored = folder / f"metrics-{hashlib.sha256(test.path.read_bytes()).hexdigest()[:12]}.json"
+    if not stored.exists():
+        with closing(Segmenter(folder)) as segmenter:
+            metrics = evaluation.evaluate(segmenter, test)
+        provenance = segmenter.info.provenance.model_dump()
+        atomic.write_bytes(stored, json.dumps(metrics | {"provenance": provenance}).encode())
+    return read_json(stored)
+
+
+def _cost(folder: Path, test: DataSet) -> dict[str, Any]:
+    with closing(Segmenter(folder)) as segmenter:
+        frame, seconds = read_photo(test.photos[0].path), []
+        for _ in range(1 + _TIMED_FRAMES):
+            started = time.perf_counter()
+            segmenter(frame)
+            seconds.append(time.perf_counter() - started)
+    milliseconds = round(1000 * statistics.median(seconds[1:]), 1)
+    return {"parameters": segmenter.info.parameters, "ms_an_image": milliseconds, "backend": segmenter.backend}
+
+
+def _summary(row: Row, runs: list[dict[str, Any]], out: Path, test: DataSet) -> dict[str, Any]:
+    cost = _cost(row.folder(out, next(iter(row.recipes))), test) if row.recipes else {}
+    kept = [{key: run.get(key) for key in (*report.METRICS, "provenance")} for run in runs]
+    return {"name": row.name, "seeds": list(row.recipes), **cost, "runs": kept}
+
+
+def ablate(
+    grid: str,
+    data: Path,
+    test: Path,
+    out: Path,
+    val: Path | None = None,
+    minutes: float | None = None,
+    seeds: tuple[int, ...] = (),
+    overrides: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Finished runs are kept and a stopped one goes on, so the same call again resumes the grid."""
+    if World.current().size > 1:
+        raise ZbError("zb ablate runs in one process; to use several GPUs, start one for each with its own --seed")
+    rows, training_set, test_set = load_grid(grid, seeds, overrides or {}), read_data_set(data), read_data_set(test)
+    evaluation.check_classes(test_set, training_set.classes)
+    fit.refuse_leak(training_set, test_set)
+    if not (out / "runs").is_dir():
+        atomic.refuse_to_overwrite(out)
+    scored = {row.name: [evaluation.evaluate_results(row.results, test_set)] if row.results else [] for row in rows}
+    (out / "runs").mkdir(parents=True, exist_ok=True)
+    for row in rows:
+        for seed, recipe in row.recipes.items():
+            _log.info("%s, seed %d", row.name, seed)
+            fit.train(recipe, data, row.folder(out, seed), val, minutes)
+            scored[row.name].append(_score(row.folder(out, seed), test_set))
+    # All rows are timed together at the end, so that they meet the same machine.
+    summaries = [_summary(row, scored[row.name], out, test_set) for row in rows]
+    result = {"format_version": FORMAT_VERSION, "test": test.name, "rows": summaries}
+    atomic.write_bytes(out / "results.json", json.dumps(result, indent=2).encode())
+    atomic.write_bytes(out / "table.md", f"{report.as_markdown(summaries)}\n".encode())
+    report.plot_losses({row.name: [row.folder(out, seed) for seed in row.recipes] for row in rows}, out / "losses.png")
+    return result

@@ -1,0 +1,16 @@
+"""This process's place among those that `torchrun` started."""
+
+import os
+from typing import NamedTuple
+
+
+class World(NamedTuple):
+    rank: int
+    size: int
+    on_this_machine: int
+
+    @classmethod
+    def current(cls) -> "World":
+        if "TORCHELASTIC_RUN_ID" not in os.environ:
+            return cls(0, 1, 1)
+        return cls(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE")))

@@ -1,0 +1,66 @@
+"""Scoring a model or a results file. It needs no torch, so an engine can be scored on the robot.
+
+Records are COCO annotations in which image i + 1 is `data.photos[i]` and category i + 1 is `classes[i]`.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from zb_perception.errors import ZbError
+from zb_perception.evaluation.average_precision import average_precision
+from zb_perception.evaluation.counts import count
+from zb_perception.evaluation.results import read_results
+from zb_perception.inference.segmenter import Segmenter
+from zb_perception.io import coco
+from zb_perception.io.images import read_photo
+
+# AP sweeps the threshold, so it needs nearly every detection.
+_LOWEST_SCORE = 0.02
+_RESULTS_THRESHOLD = 0.5
+
+
+def check_classes(data: coco.DataSet, classes: Sequence[str]) -> None:
+    """Refuse a set whose score would be meaningless."""
+    labelled = {label.class_name for photo in data.photos for label in photo.labels if not label.crowd}
+    if not labelled:
+        raise ZbError(f"{data.path} has no labelled instance")
+    if unknown := sorted(labelled - set(classes)):
+        raise ZbError(f"{data.path} has labels of {unknown}, but the model's classes are {list(classes)}")
+
+
+def _score(
+    data: coco.DataSet, classes: tuple[str, ...], records: list[dict], thresholds: Sequence[float], iou: float
+) -> dict[str, Any]:
+    masks = all("segmentation" in record for record in records)
+    precisions = average_precision(data, classes, records, masks=masks)
+    counts = count(data, classes, records, thresholds, iou, masks=masks)
+    per_class = {name: precisions["classes"][name] | counts["classes"][name] for name in classes}
+    instances = sum(not label.crowd for photo in data.photos for label in photo.labels)
+    return {"images": len(data.photos), "instances": instances} | precisions | counts | {"classes": per_class}
+
+
+def evaluate(segmenter: Segmenter, data: coco.DataSet, iou: float = 0.5, *, progress: bool = False) -> dict[str, Any]:
+    """AP over all scores, and counts at the segmenter's threshold."""
+    classes, chosen = segmenter.info.classes, segmenter.score_threshold
+    check_classes(data, classes)
+    thresholds = [own if chosen is None else chosen for own in segmenter.info.score_thresholds]
+    records = []
+    segmenter.score_threshold = min(_LOWEST_SCORE, *thresholds)
+    try:
+        for number, photo in enumerate(tqdm(data.photos, unit="photo", disable=None if progress else True), 1):
+            records += coco.annotations(segmenter(read_photo(photo.path)), number, classes)
+    finally:
+        segmenter.score_threshold = chosen
+    return _score(data, classes, records, thresholds, iou)
+
+
+def evaluate_results(
+    path: Path, data: coco.DataSet, threshold: float | None = None, iou: float = 0.5
+) -> dict[str, Any]:
+    """The same for another program's detections. Those with boxes alone get no mask figures."""
+    check_classes(data, data.classes)
+    thresholds = [_RESULTS_THRESHOLD if threshold is None else threshold] * len(data.classes)
+    return _score(data, data.classes, read_results(path, data), thresholds, iou)

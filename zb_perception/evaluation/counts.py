@@ -1,0 +1,91 @@
+"""The pruning paper's metrics: confusion matrix, equations 5 to 8, and the counts of its table 4.
+
+Detections, best first, each take the free true instance that they overlap most, whatever its class. Every pair, every
+missed instance and every invented detection is then one case. A true negative of a class is a case that is neither
+truly of that class nor predicted as it: background offers no countable negatives.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pycocotools import mask as rle
+
+from zb_perception.io.coco import DataSet, Photo
+
+_RETAINED = "retained"
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return round(float(part / whole), 4) if whole else None
+
+
+def _confusion(photo: Photo, classes: tuple[str, ...], found: list[dict], iou: float, masks: bool) -> np.ndarray:
+    """Rows are true classes and columns predicted ones. The last of each is "none"."""
+    labels, nothing = [label for label in photo.labels if label.class_name in classes], len(classes)
+    crowd = np.array([label.crowd for label in labels], bool)
+    overlaps = np.zeros((len(found), len(labels)))
+    if found and labels:
+        true = [label.mask if masks else rle.toBbox(label.mask).tolist() for label in labels]
+        overlaps = rle.iou([record["segmentation" if masks else "bbox"] for record in found], true, crowd.tolist())
+    matrix, free = np.zeros((nothing + 1, nothing + 1), int), ~crowd
+    for record, row in zip(found, overlaps, strict=True):
+        if (row[free] >= iou).any():
+            best = (row * free).argmax()
+            free[best] = False
+            matrix[classes.index(labels[best].class_name), record["category_id"] - 1] += 1
+        elif not (row[crowd] >= iou).any():
+            matrix[nothing, record["category_id"] - 1] += 1
+    for missed in np.flatnonzero(free):
+        matrix[classes.index(labels[missed].class_name), nothing] += 1
+    return matrix
+
+
+def _class_metrics(matrix: np.ndarray, index: int) -> dict[str, Any]:
+    tp = int(matrix[index, index])
+    fp, fn = int(matrix[:, index].sum()) - tp, int(matrix[index].sum()) - tp
+    tn = int(matrix.sum()) - tp - fp - fn
+    return {
+        "accuracy": _ratio(tp + tn, matrix.sum()),
+        "precision": _ratio(tp, tp + fp),
+        "recall": _ratio(tp, tp + fn),
+        "f1": _ratio(2 * tp, 2 * tp + fp + fn),
+    } | {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
+
+
+def _tally(matrix: np.ndarray, classes: tuple[str, ...]) -> dict[str, Any]:
+    """A row of table 4. Retained wood is no target, but calling it one is a fault."""
+    targets = [index for index, name in enumerate(classes) if name != _RETAINED]
+    actual, detected, right = matrix.sum(1)[targets], matrix.sum(0)[targets], matrix.diagonal()[targets].sum()
+    return {
+        "actual": {classes[index]: int(n) for index, n in zip(targets, actual, strict=True)},
+        "detected": {classes[index]: int(n) for index, n in zip(targets, detected, strict=True)},
+        "faults": int(detected.sum() - right),
+        "detection_rate": _ratio(right, actual.sum()),
+        "error_rate": _ratio(detected.sum() - right, detected.sum()),
+    }
+
+
+def count(
+    data: DataSet,
+    classes: tuple[str, ...],
+    records: list[dict],
+    thresholds: Sequence[float],
+    iou: float,
+    *,
+    masks: bool,
+) -> dict[str, Any]:
+    found = defaultdict(list)
+    for record in sorted(records, key=lambda record: -record["score"]):
+        if record["score"] >= thresholds[record["category_id"] - 1]:
+            found[record["image_id"]].append(record)
+    matrices = [_confusion(photo, classes, found[i], iou, masks) for i, photo in enumerate(data.photos, 1)]
+    total = np.sum(matrices, 0)
+    return {
+        "counted_by": f"{'mask' if masks else 'box'} IoU >= {iou}",
+        "classes": {name: {"threshold": thresholds[i]} | _class_metrics(total, i) for i, name in enumerate(classes)},
+        "confusion": total.tolist(),
+        "per_image": [{"image": p.path.name} | _tally(m, classes) for p, m in zip(data.photos, matrices, strict=True)],
+        "all_images": _tally(total, classes),
+    }
