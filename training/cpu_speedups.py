@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.grad import conv2d_weight
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -29,7 +30,7 @@ class _Depthwise(torch.autograd.Function):
         return F.conv2d(x, weight, None, stride, weight.shape[-1] // 2, groups=len(weight))
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
         (x, weight), stride = ctx.saved_tensors, ctx.stride
         channels, kernel = len(weight), weight.shape[-1]
         dtype = torch.float32 if stride > 1 else x.dtype
@@ -43,7 +44,7 @@ class _Depthwise(torch.autograd.Function):
         grad_weight = torch.empty_like(weight)
         for left in range(0, kernel - 1, 2):
             strip = padded[..., :height, left : left + width].contiguous(memory_format=torch.channels_last)
-            grad_weight[..., left : left + 3] = nn.grad.conv2d_weight(
+            grad_weight[..., left : left + 3] = conv2d_weight(
                 strip, (channels, 1, kernel, 3), grad, stride, groups=channels
             )
         return grad_x.to(x.dtype), grad_weight, None

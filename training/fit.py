@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import math
+import signal
 import warnings
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,6 +15,7 @@ from filelock import FileLock, Timeout
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from lightning.pytorch.plugins.io import TorchCheckpointIO
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch.utils.data import DataLoader
 
 from zb_perception import __version__
@@ -111,7 +113,10 @@ def _fit(training: Training, data: DataSet, device: str, step: int, world: World
             enable_model_summary=False,
         )
         loader = DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=device == "cuda")
-        trainer.fit(training, loader, ckpt_path=folder / LAST if step else None)
+        try:
+            trainer.fit(training, loader, ckpt_path=folder / LAST if step else None)
+        except SIGTERMException:  # Lightning would exit with 0, and a script would go on to export half a run.
+            raise SystemExit(128 + signal.SIGTERM) from None
 
 
 def _claim(run: Run, stack: ExitStack) -> None:
@@ -167,7 +172,7 @@ def train(
             _log.info("resuming from step %d", step)
         lightning.seed_everything((schedule.seed + step + world.rank * 2**20) % 2**32, verbose=False)
         model = MaskRcnn(recipe, len(data.classes), pretrained=recipe.backbone.pretrained and not step).train()
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.to(memory_format=torch.channels_last)
         clock.earlier_seconds = standing.seconds
         training = Training(model, run, val, clock, standing)
         with ExitStack() as stack:

@@ -176,17 +176,17 @@ def parse_overrides(texts: Sequence[str]) -> dict[str, Any]:
     return {key.strip(): parse_yaml(value, key) for key, value in (text.split("=", 1) for text in texts)}
 
 
-def with_overrides(values: dict[str, Any], overrides: Mapping[str, Any], source: str) -> Recipe:
-    """The recipe of `values`, changed by `overrides`, whose keys are `section.key`."""
-    for key, value in overrides.items():
-        section, _, leaf = key.rpartition(".")
-        holder = values.setdefault(section, {}) if section else values
-        if not isinstance(holder, dict):
-            raise ZbError(f"{key}: {section} is not a section of a recipe")
-        holder[leaf] = value
-    # Whoever asks for a number of steps does not mean the recipe's epochs to win.
-    if "schedule.steps" in overrides and "schedule.epochs" not in overrides:
-        values["schedule"]["epochs"] = None
+def with_overrides(values: dict[str, Any], *layers: Mapping[str, Any], source: str) -> Recipe:
+    """The recipe of `values`, changed by each layer of overrides in turn. Their keys are `section.key`."""
+    for overrides in layers:
+        # Whoever asks for a number of steps does not mean the epochs of an earlier layer to win.
+        implied = {"schedule.epochs": None} if "schedule.steps" in overrides else {}
+        for key, value in (implied | dict(overrides)).items():
+            section, _, leaf = key.rpartition(".")
+            holder = values.setdefault(section, {}) if section else values
+            if not isinstance(holder, dict):
+                raise ZbError(f"{key}: {section} is not a section of a recipe")
+            holder[leaf] = value
     return Recipe.parse(values, source)
 
 
@@ -201,4 +201,4 @@ def load_recipe(name_or_path: str | Path, overrides: Mapping[str, Any] | None = 
     if base is not None and str(base) not in shipped("recipes"):
         raise ZbError(f"{path}: `extends` takes a shipped recipe ({', '.join(shipped('recipes'))}), not {base}")
     inherited = load_recipe(base).model_dump() if base else {}
-    return with_overrides(inherited, changes | dict(overrides or {}), source=f"recipe {name_or_path}")
+    return with_overrides(inherited, changes, overrides or {}, source=f"recipe {name_or_path}")

@@ -65,5 +65,5 @@ class CudaGraphBackend:
 
 def open_run(folder: Path, *, exact: bool) -> tuple[TorchBackend | CudaGraphBackend, ModelInfo]:
     model, info = Run.open(folder).load()
-    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.to(memory_format=torch.channels_last)
     return CudaGraphBackend(model, exact=exact) if torch.cuda.is_available() else TorchBackend(model), info

@@ -17,8 +17,8 @@ SCENE = drawings.scene(np.random.default_rng(2))[0]
 def launch(tmp_path_factory):
     workspace = tmp_path_factory.mktemp("workspace")
     subprocess.run([sys.executable, "-m", "colcon", "build", "--paths", ROOT], cwd=workspace, check=True)
-    script = f'source {workspace}/install/setup.bash && exec ros2 launch --noninteractive zb_perception perception.launch.py "$@"'
-    return ["bash", "-c", script, "bash"]
+    in_workspace = ["bash", "-c", f'source {workspace}/install/setup.bash && exec "$@"', "bash"]
+    return [*in_workspace, "ros2", "launch", "--noninteractive", "zb_perception", "perception.launch.py"]
 
 
 def test_the_launched_node_publishes_masks(launch, model):

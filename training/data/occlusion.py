@@ -29,5 +29,5 @@ def occlude(sample: Sample, hidden: np.ndarray) -> Sample:
         rest = MaskCrop.tight(crop.pixels & ~hidden[crop.window], crop.x, crop.y)
         if rest.pixels.size:
             crops.append(rest)
-            labels.append(label_of_rest(label, rest, np.count_nonzero(crop.pixels)))
+            labels.append(label_of_rest(label, rest, crop.pixels.sum()))
     return Sample(np.where(hidden[..., None], np.uint8(PAD_VALUE), sample.image), crops, labels)

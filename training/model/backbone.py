@@ -26,7 +26,9 @@ class Backbone(nn.Module):
         # timm warns that the classifier's weights go unused, which is the intention.
         logging.getLogger("timm").setLevel(logging.ERROR)
         # Swin fixes its attention masks, and would shrink its windows, for the size that it is told.
-        sizing = {"img_size": recipe.input_size, "always_partition": True} if name.startswith("swin_") else {}
+        sizing: dict[str, Any] = (
+            {"img_size": recipe.input_size, "always_partition": True} if name.startswith("swin_") else {}
+        )
         try:
             body: Any = timm.create_model(
                 name, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1), **sizing

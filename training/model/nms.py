@@ -40,7 +40,7 @@ def suppress(regions: Regions, iou_threshold: float) -> Regions:
 def suppress_masks(scores: Tensor, logits: Tensor, overlap: float) -> Tensor:
     """Zero the sorted `scores` [B, D] of masks [B, D, h, w] that share more than `overlap` of the smaller one."""
     masks = (logits > 0).float().flatten(2)
-    with torch.autocast(masks.device.type, enabled=False):  # Areas overflow float16.
+    with torch.autocast("cuda", enabled=False):  # Areas overflow float16.
         shared = masks @ masks.transpose(1, 2)
     areas = (shared * torch.eye(shared.shape[-1], device=shared.device)).sum(-1)
     return scores * greedy_keep(shared > overlap * torch.minimum(areas[:, :, None], areas[:, None]))

@@ -68,7 +68,7 @@ class Rpn(nn.Module):
         geometry, scores = take(output.geometry, index), take(output.logits, index).sigmoid()
         if not self.config.seeded:
             return Regions(boxes.decode(geometry, anchors), scores)
-        seeds = take(output.cells, index if self.per_cell == 1 else index // self.per_cell)
+        seeds = take(output.cells, index if self.per_cell == 1 else index.div(self.per_cell, rounding_mode="trunc"))
         shapes = ellipses.decode(geometry[..., 4:], anchors)
         return Regions(boxes.decode_sides(geometry[..., :4], anchors), scores, shapes, seeds)
 

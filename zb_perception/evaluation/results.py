@@ -42,7 +42,7 @@ def _unique(names: list[str]) -> dict[str, int]:
 
 
 def read_results(path: Path, data: coco.DataSet) -> list[dict]:
-    """Records for `data`. File and class names, where the file gives them, outrank ids, which are each program's own."""
+    """Records for `data`. File and class names, where given, outrank ids, which are each program's own."""
     content = coco.read_json(path)
     file = _File.parse(
         {"annotations": content} if isinstance(content, list) else content, f"{path} is not COCO results"

@@ -24,7 +24,7 @@ def shrink(image: np.ndarray, size_hw: tuple[int, int]) -> np.ndarray:
 
 
 def letterbox(rgb: np.ndarray, canvas: np.ndarray) -> tuple[float, float]:
-    """Draw `rgb` undistorted and unrotated into the top left of `canvas`. Returns input pixels a frame pixel, x and y."""
+    """Draw `rgb` undistorted and unrotated into the top left of `canvas`. Returns the scale in x and y."""
     scale = min(canvas.shape[0] / rgb.shape[0], canvas.shape[1] / rgb.shape[1])
     height, width = (max(round(side * scale), 1) for side in rgb.shape[:2])
     canvas[:height, :width] = shrink(rgb, (height, width))

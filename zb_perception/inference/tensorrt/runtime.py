@@ -64,7 +64,7 @@ class TensorRtBackend:
         resources.callback(self._gpu.call, "cuMemFreeHost", host)
         device = self._gpu.call("cuMemAlloc", size)
         resources.callback(self._gpu.call, "cuMemFree", device)
-        array = np.frombuffer((ctypes.c_uint8 * size).from_address(host), dtype).reshape(shape)
+        array = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(host)).view(dtype).reshape(shape)
         array[...] = 0
         return _Buffer(array, host, device)
 

@@ -1,0 +1,33 @@
+import drawings
+import numpy as np
+import onnx
+import pytest
+
+from zb_perception import Segmenter, ZbError
+from zb_training import export
+
+
+def test_a_graph_that_differs_from_torch_is_not_written(run, model, tmp_path, monkeypatch):
+    graph = onnx.load(model)
+    weights = next(tensor for tensor in graph.graph.initializer if tensor.name.endswith("kernel.bias"))
+    weights.raw_data = (onnx.numpy_helper.to_array(weights) + np.float32(0.1)).tobytes()
+    monkeypatch.setattr(export, "to_onnx", lambda _: graph)
+    with pytest.raises(ZbError, match="does not reproduce"):
+        export.export(run, tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_run_exports_for_a_portrait_camera(run, tmp_path):
+    export.export(run, tmp_path / "portrait.onnx", "last", overrides={"input_size": [192, 128], "score_threshold": 0.6})
+    segmenter, disc = Segmenter(tmp_path / "portrait.onnx"), drawings.disc((60, 160), 12, (192, 128))
+    assert (segmenter.info.input_size, segmenter.info.score_thresholds) == ((192, 128), (0.6, 0.6))
+    assert drawings.iou(segmenter(drawings.paint(np.random.default_rng(0), [], [disc], (192, 128))).mask(0), disc) > 0.8
+
+
+def test_refusals(run, model, tmp_path):
+    with pytest.raises(ZbError, match="already exists"):
+        export.export(run, model)
+    with pytest.raises(ZbError, match="only these can change"):
+        export.export(run, tmp_path / "model.onnx", overrides={"box_head.margin": 0})
+    with pytest.raises(ZbError, match="not a training run"):
+        export.export(tmp_path, tmp_path / "model.onnx")
