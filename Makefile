@@ -30,3 +30,4 @@ test: lint
 bench: setup
 	$(RUN) python -m pip install --quiet --no-deps -r benchmarks/requirements.txt
 	$(RUN) python benchmarks/frame_to_masks.py "$(MODEL)" "$(PHOTOS)"
+	$(RUN) python benchmarks/interfaces.py "$(MODEL)" "$(PHOTOS)"

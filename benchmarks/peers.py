@@ -42,6 +42,7 @@ def _untrained_yolo(yolo: Any, frames: list[np.ndarray], size_hw: tuple[int, int
     with torch.no_grad():
         batch = torch.from_numpy(np.stack(frames[:8])).permute(0, 3, 1, 2) / 255
         model.model(torch.nn.functional.interpolate(batch, size_hw))
+    model.model.task = "segment"
     model.save(path)
 
 
@@ -71,7 +72,7 @@ def yolo_contenders(
         weights = scratch / f"yolo26n-seg-{head}.pt"
         _untrained_yolo(yolo, frames, size_hw, weights)
         for runtime, kind in (("PyTorch", None), ("ONNX Runtime", "onnx"), ("OpenVINO", "openvino")):
-            path = yolo(weights).export(format=kind, imgsz=size_hw, nms=nms, simplify=False) if kind else weights
+            path = yolo(weights).export(format=kind, imgsz=size_hw, nms=nms) if kind else weights
             contender = _yolo_contender(yolo(path, task="segment"), frames, counts, imgsz=size_hw, nms=nms)
             yield f"YOLO26n-seg, {runtime}, {head}", contender
 

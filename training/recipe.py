@@ -194,11 +194,11 @@ def load_recipe(name_or_path: str | Path, overrides: Mapping[str, Any] | None = 
     """A shipped recipe or a YAML file. With `extends: NAME`, a file gives only what differs from a shipped one."""
     path, values = read_settings("recipes", name_or_path)
     changes = {"name": path.stem}
-    base = values.pop("extends", None)
+    base = str(values.pop("extends")) if "extends" in values else None
     for section, content in values.items():
         leaves = {f"{section}.{key}": v for key, v in content.items()} if isinstance(content, dict) else None
         changes |= {str(section): content} if leaves is None else leaves
-    if base is not None and str(base) not in shipped("recipes"):
+    if base is not None and base not in shipped("recipes"):
         raise ZbError(f"{path}: `extends` takes a shipped recipe ({', '.join(shipped('recipes'))}), not {base}")
     inherited = load_recipe(base).model_dump() if base else {}
     return with_overrides(inherited, changes, overrides or {}, source=f"recipe {name_or_path}")

@@ -72,7 +72,9 @@ def test_no_detections_score_zero(data):
     assert (metrics["mask_ap50"], metrics["box_ap"], metrics["classes"]["upright"]["precision"]) == (0, 0, None)
 
 
-@pytest.mark.parametrize("image", [{"image_id": "tree"}, {"image_id": 1, "file_name": "C:\\photos\\TREE.PNG"}])
+@pytest.mark.parametrize(
+    "image", [{"image_id": 42.0}, {"image_id": "tree"}, {"image_id": 1, "file_name": "C:\\photos\\TREE.PNG"}]
+)
 def test_images_may_be_named_as_other_programs_name_them(data, image):
     assert score(data, [result | image for result in RESULTS]) == score(data, RESULTS)
 

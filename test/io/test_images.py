@@ -29,6 +29,8 @@ def test_alpha_and_16_bits_give_the_same_photo():
     bgr = UPRIGHT[..., ::-1]
     for variant in (np.dstack([bgr, np.full((32, 48), 255, np.uint8)]), bgr.astype(np.uint16) * 257):
         np.testing.assert_array_equal(decode_image(cv2.imencode(".png", variant)[1].tobytes()), UPRIGHT)
+    grey = cv2.imencode(".png", UPRIGHT[..., 0].astype(np.uint16) * 257)[1].tobytes()
+    np.testing.assert_array_equal(decode_image(grey), UPRIGHT[..., [0, 0, 0]])
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png"])

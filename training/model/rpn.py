@@ -19,7 +19,7 @@ class RpnOutput(NamedTuple):
     anchors: Tensor  # [N, 4]
     logits: Tensor  # [B, N]
     geometry: Tensor  # [B, N, 4], and 5 more for the ellipse if seeded
-    cells: Tensor  # [B, N / anchors a cell, C]
+    cells: Tensor  # [B, N, C] the features of each anchor's cell if seeded, else one row a cell
 
 
 def grid_anchors(shapes_wh: Tensor, height: int, width: int, stride: int) -> Tensor:
@@ -60,6 +60,8 @@ class Rpn(nn.Module):
         logits = torch.cat([rows(self.objectness(level), 1) for level in hidden], 1).float().squeeze(-1)
         geometry = torch.cat([rows(self.geometry(level), self.geometry_width) for level in hidden], 1).float()
         cells = torch.cat([rows(level, self.channels) for level in hidden], 1)
+        if self.config.seeded and self.per_cell > 1:
+            cells = cells[:, :, None].expand(-1, -1, self.per_cell, -1).flatten(1, 2)
         return RpnOutput(self.anchors, logits + _RARE_LOGIT if self.config.seeded else logits, geometry, cells)
 
     def regions(self, output: RpnOutput, index: Tensor) -> Regions:
@@ -68,7 +70,7 @@ class Rpn(nn.Module):
         geometry, scores = take(output.geometry, index), take(output.logits, index).sigmoid()
         if not self.config.seeded:
             return Regions(boxes.decode(geometry, anchors), scores)
-        seeds = take(output.cells, index if self.per_cell == 1 else index.div(self.per_cell, rounding_mode="trunc"))
+        seeds = take(output.cells, index)
         shapes = ellipses.decode(geometry[..., 4:], anchors)
         return Regions(boxes.decode_sides(geometry[..., :4], anchors), scores, shapes, seeds)
 

@@ -30,6 +30,7 @@ app.command()(robot.dds_profile)
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("zb: %(message)s"))
     for name in ("zb_perception", "zb_training"):

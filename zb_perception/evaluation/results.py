@@ -11,8 +11,8 @@ from zb_perception.io import coco
 
 
 class _Result(coco.Record):
-    image_id: str
-    category_id: str
+    image_id: coco.Id
+    category_id: coco.Id
     score: float
     file_name: str | None = None
     bbox: tuple[float, float, NonNegativeFloat, NonNegativeFloat] | None = None
@@ -20,12 +20,12 @@ class _Result(coco.Record):
 
 
 class _Image(coco.Record):
-    id: str
+    id: coco.Id
     file_name: str
 
 
 class _Category(coco.Record):
-    id: str
+    id: coco.Id
     name: str
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from pycocotools import mask as rle
-from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from zb_perception.errors import ZbError
 from zb_perception.instances import Instances, MaskCrop
@@ -19,6 +19,8 @@ Rle = dict[str, Any]
 _MAX_JSON_BYTES = 2**31
 # pycocotools walks every pixel of a polygon's outline, so a wild coordinate would exhaust the memory.
 _Coordinate = Annotated[float, Field(ge=-(2**16), le=2**16)]
+# Tools write ids as text, as integers and, after a pass through a table, as 1.0.
+Id = Annotated[str, AfterValidator(lambda text: text.removesuffix(".0"))]
 
 
 class Record(Schema):
@@ -26,14 +28,14 @@ class Record(Schema):
 
 
 class _Image(Record):
-    id: str
+    id: Id
     file_name: str
     width: PositiveInt
     height: PositiveInt
 
 
 class _Category(Record):
-    id: str
+    id: Id
     name: str = Field(min_length=1)
 
 
@@ -46,8 +48,8 @@ Shape = _Rle | list[list[_Coordinate]]
 
 
 class _Annotation(Record):
-    image_id: str
-    category_id: str
+    image_id: Id
+    category_id: Id
     segmentation: Shape | None = None
     iscrowd: bool = False
 

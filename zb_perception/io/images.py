@@ -6,13 +6,14 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from zb_perception.errors import ZbError
 
 PHOTO_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 MAX_PIXELS = 2**26
 _ORIENTATION_TAG, _QUARTER_TURNS = 0x0112, (5, 6, 7, 8)
+_DAMAGE = OSError, SyntaxError, ValueError
 
 
 def check_size(height: int, width: int) -> None:
@@ -26,7 +27,7 @@ def _open(source: Path | BinaryIO) -> Image.Image:
         header = Image.open(source, formats=("JPEG", "PNG", "BMP", "TIFF", "WEBP"))
     except Image.DecompressionBombError as error:
         raise ZbError("the image is past the limit of 67 megapixels") from error
-    except (OSError, ValueError) as error:
+    except _DAMAGE as error:
         raise ZbError("damaged, or not a JPEG, PNG, BMP, TIFF or WebP image") from error
     check_size(header.height, header.width)
     return header
@@ -36,19 +37,27 @@ def photo_size(path: Path) -> tuple[int, int]:
     """Height and width of the upright photo."""
     try:
         with _open(path) as header:
-            turned = header.format != "TIFF" and header.getexif().get(_ORIENTATION_TAG) in _QUARTER_TURNS
-            return header.size if turned else header.size[::-1]
-    except (ZbError, OSError) as error:
+            if header.format == "TIFF":
+                header.load()
+            elif header.getexif().get(_ORIENTATION_TAG) in _QUARTER_TURNS:
+                return header.size
+            return header.height, header.width
+    except (ZbError, *_DAMAGE) as error:
         raise ZbError(f"{path}: {error}") from error
 
 
 def decode_image(data: bytes, *, upright: bool = True) -> np.ndarray:
-    _open(io.BytesIO(data)).close()
-    flags = cv2.IMREAD_COLOR | (0 if upright else cv2.IMREAD_IGNORE_ORIENTATION)
-    bgr = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    if bgr is None:
-        raise ZbError("the image is damaged or cut short")
-    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+    """With Pillow: OpenCV 4 fills a truncated JPEG with grey, and turns only some formats upright."""
+    image = _open(io.BytesIO(data))
+    try:
+        image.load()  # This already turns a TIFF upright.
+        if upright and image.format != "TIFF" and image.getexif().get(_ORIENTATION_TAG, 1) != 1:
+            image = ImageOps.exif_transpose(image)
+        if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale.
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+    except _DAMAGE as error:
+        raise ZbError(f"the image is damaged or cut short: {error}") from error
 
 
 def read_photo(path: Path) -> np.ndarray:

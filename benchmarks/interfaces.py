@@ -1,0 +1,110 @@
+"""Time a model through each interface that users call: Python, the CLI and topics."""
+
+import array
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from multiprocessing import get_context
+from pathlib import Path
+
+import cv2
+import numpy as np
+import typer
+
+from zb_perception import Segmenter
+from zb_perception.evaluation.text import table
+from zb_perception.io.sources import find_media, sample_photos
+from zb_perception.ros.dds import use_profile
+
+_ZB = (sys.executable, "-m", "zb_perception")
+_FRAMES, _RATE_HZ = 240, 30
+
+
+def python_api(model: Path, photos: list[np.ndarray]) -> str:
+    segmenter, rows = Segmenter(model), []
+    for size_wh in ((640, 480), (1280, 720), (1920, 1080), (4096, 2304)):
+        milliseconds = []
+        for frame in (cv2.resize(photo, size_wh) for photo in photos * 2):
+            started = time.perf_counter()
+            segmenter(frame).label_image()
+            milliseconds.append(1000 * (time.perf_counter() - started))
+        rows.append(["{}x{}".format(*size_wh), f"{np.median(milliseconds):.1f}"])
+    return table(["Segmenter and label_image", "median ms"], rows)
+
+
+def command_line(model: Path, folder: Path) -> str:
+    files, rows = list(find_media([folder])), []
+    for paths in (files[:1], files):
+        with tempfile.TemporaryDirectory() as out:
+            started = time.perf_counter()
+            subprocess.run([*_ZB, "predict", *paths, "--model", model, "--out", out], check=True, capture_output=True)
+            rows.append([len(paths), f"{time.perf_counter() - started:.1f}"])
+    return table(["zb predict, photos", "seconds"], rows)
+
+
+def stream(frames: list[np.ndarray], with_profile: bool) -> list[float]:
+    """Play frames as a best-effort camera. Returns the milliseconds from stamp to mask of those that were answered."""
+    import rclpy
+    from rclpy.qos import qos_profile_sensor_data
+    from sensor_msgs.msg import Image
+
+    if with_profile:
+        use_profile()
+    rclpy.init()
+    node, delays = rclpy.create_node("camera"), {}
+    camera = node.create_publisher(Image, "image", qos_profile_sensor_data)
+
+    def note(mask: Image) -> None:
+        stamp = mask.header.stamp.sec + mask.header.stamp.nanosec / 1e9
+        delays[stamp] = 1000 * (time.time() - stamp)
+
+    def spin_until(moment: float) -> None:
+        while (left := moment - time.monotonic()) > 0:
+            rclpy.spin_once(node, timeout_sec=left)
+
+    node.create_subscription(Image, "zb_perception/masks", note, 5)
+    shape = {"height": 720, "width": 1280, "step": 3840, "encoding": "rgb8"}
+    messages = [Image(**shape, data=array.array("B", frame.tobytes())) for frame in frames]
+    spin_until(time.monotonic() + 6)
+    started, stamps = time.monotonic(), []
+    for index in range(_FRAMES):
+        message = messages[index % len(messages)]
+        stamp = message.header.stamp = node.get_clock().now().to_msg()
+        stamps.append(stamp.sec + stamp.nanosec / 1e9)
+        camera.publish(message)
+        spin_until(started + (index + 1) / _RATE_HZ)
+    spin_until(time.monotonic() + 0.5)
+    rclpy.shutdown()
+    return [delays[stamp] for stamp in stamps if stamp in delays]
+
+
+def topics(model: Path, photos: list[np.ndarray]) -> str:
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="91")
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    os.environ.pop("FASTRTPS_DEFAULT_PROFILES_FILE", None)
+    frames, rows = [cv2.resize(photo, (1280, 720)) for photo in photos], []
+    # Fast DDS reads its profile once a process, so each camera gets a process of its own.
+    for name, with_profile in (("default", False), ("shipped profile", True)):
+        node = subprocess.Popen([*_ZB, "node", "--ros-args", "-p", f"model:={model}"], stderr=subprocess.DEVNULL)
+        try:
+            with get_context("spawn").Pool(1) as pool:
+                delays = pool.apply(stream, (frames, with_profile))
+        finally:
+            node.send_signal(signal.SIGINT)
+            node.wait()
+        figures = [f"{value:.0f}" for value in np.percentile(delays, (50, 99))] if delays else [None, None]
+        rows.append([name, f"{len(delays)} of {_FRAMES}", *figures])
+    return table(["camera's Fast DDS", "frames answered", "stamp to mask, median ms", "99th percentile"], rows)
+
+
+def main(model: Path, photos: Path) -> None:
+    sample = sample_photos([photos])
+    print(python_api(model, sample), command_line(model, photos), topics(model, sample), sep="\n\n")
+
+
+if __name__ == "__main__":
+    typer.run(main)
