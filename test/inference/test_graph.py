@@ -25,6 +25,7 @@ def test_the_exported_graph_suits_tensorrt_10_3_in_both_precisions(loaded):
     [
         ("(float[4] x) => (int64[1, N] y) {y = NonZero(x)}", "NonZero"),
         ("(float[N] x) => (float[N] y) {y = Relu(x)}", "no fixed shape"),
+        ("(int64[4] x) => (int64[4] y) {y = Clip(x)}", "floats only"),
         ("(bool[4] x) => (uint8[4] y) {y = Cast<to=2>(x)}", "uint8"),
         ("(float[5000] x) => (float[4000] y, int64[4000] i) <int64[1] k = {4000}> {y, i = TopK(x, k)}", "3840"),
     ],

@@ -62,7 +62,7 @@ class MaskRcnn(nn.Module):
         kept, best = torch.cat([ranked.scores, scores[:, :1] * 0], 1).topk(slots + 1)
         # Room can run out at three places: the output's slots, the proposals and the RPN's candidates.
         overflow = torch.cat([kept[:, slots:], ranked.scores[:, -1:], weakest_candidate], 1).amax(1, keepdim=True)
-        index = take(order, best[:, :slots].clamp(max=scores.shape[1] - 1))
+        index = take(torch.cat([order, order[:, :1]], 1), best[:, :slots])
         found, scores = refined.take(index), kept[:, :slots]
         logits = self.mask_head(pyramid, found, take(head.hidden, index))
         if self.recipe.mask_head.kind == "fine":

@@ -7,15 +7,16 @@ OPSET = 18
 _MAX_TOP_K = 3840
 # Left out on purpose: NonZero and NonMaxSuppression (shapes that depend on data), RoiAlign (a plugin),
 # CumSum (may become a loop), Einsum (refused with three inputs), and all control flow.
-OPERATORS = frozenset(
-    """
-    Abs Add And AveragePool BatchNormalization Cast Clip Concat Constant Conv ConvTranspose Div Equal Erf Exp Expand
-    Flatten Gather GatherElements Gemm GlobalAveragePool Greater GreaterOrEqual HardSigmoid HardSwish Identity
-    LayerNormalization Less LessOrEqual Log MatMul Max MaxPool Min Mul Neg Not Or Pad Pow Reciprocal ReduceMax
-    ReduceMean ReduceSum Relu Reshape Resize Sigmoid Slice Softmax Softplus Split Sqrt Squeeze Sub Tanh TopK Transpose
-    Unsqueeze Where
-    """.split()  # noqa: SIM905
-)
+_FLOAT_ONLY = """
+    AveragePool BatchNormalization Clip Conv ConvTranspose Erf Exp Gemm GlobalAveragePool HardSigmoid HardSwish
+    LayerNormalization Log MatMul MaxPool Pow Reciprocal Resize Sigmoid Softmax Softplus Sqrt Tanh
+""".split()  # noqa: SIM905
+_OTHERS = """
+    Abs Add And Cast Concat Constant Div Equal Expand Flatten Gather GatherElements Greater GreaterOrEqual Identity
+    Less LessOrEqual Max Min Mul Neg Not Or Pad ReduceMax ReduceMean ReduceSum Relu Reshape Slice Split Squeeze Sub
+    TopK Transpose Unsqueeze Where
+""".split()  # noqa: SIM905
+OPERATORS = frozenset(_FLOAT_ONLY + _OTHERS)
 
 
 def foreign_operators(model: onnx.ModelProto) -> list[str]:
@@ -47,6 +48,11 @@ def tensorrt_problems(model: onnx.ModelProto) -> list[str]:
             problems.append(f"{where} gives float64 or uint8")
         elif TensorProto.UINT8 in inputs and node.op_type != "Cast":
             problems.append(f"{where} reads uint8, which only Cast may")
+        elif node.op_type in _FLOAT_ONLY and types[node.input[0]].elem_type not in (
+            TensorProto.FLOAT,
+            TensorProto.FLOAT16,
+        ):
+            problems.append(f"{where} takes floats only")
         elif node.op_type == "TopK":
             k = constants.get(node.input[1])
             if k is None or onnx.numpy_helper.to_array(k).item() > _MAX_TOP_K:
