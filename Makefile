@@ -1,6 +1,6 @@
 PYTHON ?= python3
 # A sourced ROS must not leak into the virtual environment, which has ROS wheels of its own.
-RUN := env -u PYTHONPATH -u AMENT_PREFIX_PATH -u CMAKE_PREFIX_PATH -u ROS_DISTRO PATH="$(CURDIR)/.venv/bin:$$PATH"
+RUN := env -u PYTHONPATH -u LD_LIBRARY_PATH -u AMENT_PREFIX_PATH -u CMAKE_PREFIX_PATH -u ROS_DISTRO PATH="$(CURDIR)/.venv/bin:$$PATH"
 
 .PHONY: setup test lint bench
 

@@ -67,7 +67,7 @@ def explain(
     paths: Annotated[list[Path], typer.Argument(help="Photos and folders.")],
     model: Annotated[Path, typer.Option(help="A training run.")],
     out: Annotated[Path, typer.Option(help="A new folder for the pictures.")],
-    stage: Annotated[int, typer.Option(min=2, max=5, help="Backbone stage: 2 (stride 4) to 5 (stride 32).")] = 4,
+    stage: Annotated[int, typer.Option(min=2, max=5, help="Backbone stage: 2 (stride 4) to 5 (stride 32).")] = 3,
     class_name: Annotated[str | None, typer.Option("--class", help="Explain this class alone.")] = None,
     as_json: Json = False,
 ) -> None:
