@@ -22,7 +22,7 @@ from zb_training.ablation.grid import Row, load_grid
 from zb_training.distributed import World
 
 FORMAT_VERSION = 1
-_TIMED_FRAMES = 5
+_TIMED_FRAMES, _TIMED_SECONDS = 5, 1
 _log = logging.getLogger(__name__)
 
 
@@ -40,7 +40,7 @@ def _score(folder: Path, test: DataSet) -> dict[str, Any]:
 def _cost(folder: Path, test: DataSet) -> dict[str, Any]:
     with closing(Segmenter(folder)) as segmenter:
         frame, seconds = read_photo(test.photos[0].path), []
-        for _ in range(1 + _TIMED_FRAMES):
+        while len(seconds) <= _TIMED_FRAMES or sum(seconds[1:]) < _TIMED_SECONDS:
             started = time.perf_counter()
             segmenter(frame)
             seconds.append(time.perf_counter() - started)
