@@ -39,7 +39,8 @@ def _score(folder: Path, test: DataSet) -> dict[str, Any]:
 
 def _cost(folder: Path, test: DataSet) -> dict[str, Any]:
     with closing(Segmenter(folder)) as segmenter:
-        frame, seconds = read_photo(test.photos[0].path), []
+        frame = read_photo(test.photos[0].path)
+        seconds: list[float] = []
         while len(seconds) <= _TIMED_FRAMES or sum(seconds[1:]) < _TIMED_SECONDS:
             started = time.perf_counter()
             segmenter(frame)
