@@ -23,7 +23,7 @@ setup(
         "zb_config.recipes",
     ],
     package_dir={"zb_training": "training", "zb_config": "config"},
-    package_data={"": ["py.typed", "*.yaml", "*.xml"]},
+    package_data={"": ["py.typed", "*.yaml", "*.xml", "*.onnx", "*.safetensors", "*.mcap", "*.html"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -32,6 +32,7 @@ setup(
     ],
     install_requires=[
         "filelock>=3.6",
+        "jinja2>=3",
         "numpy>=1.21",
         "onnx>=1.16",
         "opencv-python-headless>=4.5",
@@ -40,6 +41,7 @@ setup(
         "platformdirs>=2.5",
         "pycocotools>=2.0.7",
         "pydantic>=2.6",
+        "rosbags>=0.11",
         "tqdm>=4.57",
         "typer>=0.19",
     ],
@@ -47,8 +49,11 @@ setup(
         "train": [
             "lightning>=2.6",
             "matplotlib>=3.5",
+            "mitsuba>=3.9",
             "onnxscript>=0.5",
             "pyyaml>=5.4",
+            "safetensors>=0.4",
+            "scipy>=1.8",
             "tensorboard>=2.16",
             "timm>=1.0.24",
             "torch>=2.11",

@@ -52,9 +52,11 @@ class _Annotation(Record):
     category_id: Id
     segmentation: Shape | None = None
     iscrowd: bool = False
+    unclassed: bool = False
 
 
 class _File(Record):
+    info: Any = None
     images: list[_Image] = Field(min_length=1)
     annotations: list[_Annotation]
     categories: list[_Category] = Field(min_length=1)
@@ -65,6 +67,8 @@ class Label:
     class_name: str
     mask: Rle
     crowd: bool
+    unclassed: bool = False
+    """One whole object whose class the photo does not show. It is a crowd too, so it is never scored."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,8 @@ class DataSet:
     classes: tuple[str, ...]
     photos: tuple[Photo, ...]
     class_of_id: dict[str, str]
+    generated: bool = False
+    """`zb synth` made it."""
 
 
 def _find_photo(folder: Path, file_name: str) -> Path:
@@ -165,9 +171,11 @@ def read_data_set(path: Path) -> DataSet:
             mask = to_rle(annotation.segmentation, image.height, image.width)
         except ZbError as error:
             raise ZbError(f"{path}: annotation {number}, on {image.file_name}, {error}") from error
-        labels[image.id].append(Label(names[annotation.category_id], mask, annotation.iscrowd))
+        crowd = annotation.iscrowd or annotation.unclassed
+        labels[image.id].append(Label(names[annotation.category_id], mask, crowd, annotation.unclassed))
     photos = tuple(Photo(i.id, paths[i.id], (i.height, i.width), tuple(labels[i.id])) for i in file.images)
-    return DataSet(path, tuple(dict.fromkeys(names.values())), photos, names)
+    generated = isinstance(file.info, dict) and file.info.get("generated") is True
+    return DataSet(path, tuple(dict.fromkeys(names.values())), photos, names, generated)
 
 
 def encode_mask(crop: MaskCrop, size_hw: tuple[int, int]) -> Rle:

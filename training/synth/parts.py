@@ -1,0 +1,84 @@
+"""Everything that can be seen, as rows of one table: round cones and triangles."""
+
+import colorsys
+from typing import NamedTuple
+
+import numpy as np
+
+# Columns. A cone has its two radii where a triangle has its third corner.
+A, B, C, COLOUR = slice(0, 3), slice(3, 6), slice(6, 9), slice(9, 12)
+ALONG, LAYER, TEXELS, GLOSS, TRANSLUCENCY, OWNER = range(12, 18)
+COLUMNS = 18
+
+SCENERY, HARDWARE, FOLIAGE = 0, 1, 2
+FIRST_OBJECT = 3
+"""Owners from here on are the tree's branches, then its clusters."""
+
+
+class Surface(NamedTuple):
+    layer: int
+    """Which texture."""
+    texels_a_metre: float
+    gloss: float = 0
+    translucency: float = 0
+
+
+def colour(rng: np.random.Generator, *hsv_ranges: tuple[float, float]) -> np.ndarray:
+    """Linear RGB from ranges of hue in degrees, saturation and value, as they look on a screen."""
+    hue, saturation, value = (rng.uniform(*span) for span in hsv_ranges)
+    return np.array(colorsys.hsv_to_rgb(hue / 360 % 1, saturation, value)) ** 2.2
+
+
+def _rows(a: np.ndarray, b: np.ndarray, tint: np.ndarray, surface: Surface, owner: int | np.ndarray) -> np.ndarray:
+    rows = np.zeros((len(a), COLUMNS), np.float32)
+    rows[:, A], rows[:, B], rows[:, COLOUR], rows[:, LAYER:OWNER], rows[:, OWNER] = a, b, tint, surface, owner
+    rows[:, ALONG] = a.sum(1) * 7
+    return rows
+
+
+class Parts:
+    def __init__(self) -> None:
+        self.cones: list[np.ndarray] = []
+        self.triangles: list[np.ndarray] = []
+
+    def __add__(self, other: "Parts") -> "Parts":
+        both = Parts()
+        both.cones, both.triangles = self.cones + other.cones, self.triangles + other.triangles
+        return both
+
+    def add_cones(
+        self,
+        a: np.ndarray,
+        b: np.ndarray,
+        radii: np.ndarray,
+        tint: np.ndarray,
+        surface: Surface,
+        owner: int | np.ndarray,
+    ) -> None:
+        """`radii` broadcasts to [N, 2]."""
+        self.cones.append(_rows(a, b, tint, surface, owner))
+        self.cones[-1][:, C][:, :2] = radii
+
+    def add_balls(
+        self, centres: np.ndarray, radii: np.ndarray, tint: np.ndarray, surface: Surface, owner: int | np.ndarray
+    ) -> None:
+        self.add_cones(centres, centres + radii[:, None] * (0, 0, 0.05), radii[:, None], tint, surface, owner)
+
+    def add_tube(
+        self, points: np.ndarray, radii: np.ndarray | float, tint: np.ndarray, surface: Surface, owner: int
+    ) -> None:
+        radii = np.broadcast_to(radii, len(points))
+        self.add_cones(points[:-1], points[1:], np.column_stack([radii[:-1], radii[1:]]), tint, surface, owner)
+        steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
+        self.cones[-1][:, ALONG] = self.cones[-1][0, ALONG] + steps.cumsum() - steps
+
+    def add_triangles(self, corners: np.ndarray, tint: np.ndarray, surface: Surface, owner: int) -> None:
+        """`corners` is [N, 3, 3]."""
+        self.triangles.append(_rows(corners[:, 0], corners[:, 1], tint, surface, owner))
+        self.triangles[-1][:, C] = corners[:, 2]
+
+    def add_sheet(self, grid: np.ndarray, tint: np.ndarray, surface: Surface, owner: int) -> None:
+        """`grid` is [rows, columns, 3]."""
+        a, b, c, d = grid[:-1, :-1], grid[:-1, 1:], grid[1:, :-1], grid[1:, 1:]
+        corners = np.stack([np.stack([a, b, c], -2), np.stack([d, c, b], -2)])
+        self.add_triangles(corners.reshape(-1, 3, 3), tint, surface, owner)

@@ -1,0 +1,36 @@
+"""The command for the orchard generator."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from zb_perception.cli.common import Json, report
+from zb_perception.errors import ZbError
+from zb_perception.extras import training_module
+
+
+def synth(
+    out: Annotated[Path, typer.Option(help="A new folder.")],
+    frames: Annotated[int, typer.Option(min=1, max=200_000, help="Six views a tree, or the length of a bag.")] = 60,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Sets with different seeds share no tree.")] = 0,
+    height: Annotated[int, typer.Option(min=64, max=2304)] = 384,
+    width: Annotated[int, typer.Option(min=64, max=4096)] = 640,
+    season: Literal["any", "winter", "summer"] = "any",
+    distance: Annotated[
+        tuple[float, float], typer.Option(metavar="NEAR FAR", help="Metres from the camera to what it looks at.")
+    ] = (0.3, 1.2),
+    pepper_only: Annotated[bool, typer.Option("--pepper-only", help="No other plants, and no empty scenes.")] = False,
+    depth: Annotated[bool, typer.Option(help="Write depth images. Training does not need them.")] = True,
+    bag: Annotated[bool, typer.Option("--bag", help="A ROS 2 bag of a wrist camera passing one pepper tree.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Grow and render pepper trees, as a COCO data set with depth and 3D truth, or as a bag."""
+    if not 0.25 <= distance[0] < distance[1] <= 1.3:
+        raise ZbError(f"--distance: expected 0.25 <= NEAR < FAR <= 1.3, got {distance[0]} and {distance[1]}")
+    choices = training_module("synth.orchard").Choices((height, width), season, pepper_only or bag, distance)
+    if bag:
+        summary = training_module("synth.bag").write_bag(out, frames, seed, choices, depth=depth)
+    else:
+        summary = training_module("synth.data_set").write_data_set(out, frames, seed, choices, depth=depth)
+    report(summary, as_json)
