@@ -34,6 +34,11 @@ def as_markdown(metrics: dict[str, Any]) -> str:
             ["true (rows), predicted", *names], [[n, *row] for n, row in zip(names, metrics["confusion"], strict=True)]
         ),
         table(["class", *counts], [[name, *map(values.get, counts)] for name, values in classes.items()]),
+        *(
+            table([f"branch {name}, pixels", "instances", "recall"], [list(row.values()) for row in rows])
+            for name, rows in metrics["branch_recall"].items()
+            if rows
+        ),
         f"{metrics['images']} images, {metrics['instances']} instances",
         table(["class", *precisions], [[n, *map(v.get, precisions)] for n, v in (*classes.items(), ("all", metrics))]),
     )
