@@ -1,11 +1,13 @@
-"""Two changes that speed up training on a CPU and leave its results as they are."""
+"""Changes that speed up training on a CPU and leave its results as they are."""
 
 import ctypes
 import platform
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
+from timm.optim import muon
 from torch import Tensor, nn
 from torch.nn.grad import conv2d_weight
 
@@ -18,6 +20,11 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
         libc.mallopt(_M_MMAP_MAX, 0)
+
+
+def run_muon_in_fp32() -> None:
+    """timm's Muon has no option for this, and where bf16 is emulated its step takes longer than the network's."""
+    muon.zeropower_via_newtonschulz = partial(muon.zeropower_via_newtonschulz, dtype=torch.float32)
 
 
 class _Depthwise(torch.autograd.Function):

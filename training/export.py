@@ -12,7 +12,7 @@ import onnx
 import torch
 
 from zb_perception.errors import ZbError
-from zb_perception.inference import agreement, model_file, operators
+from zb_perception.inference import agreement, compact, model_file, operators
 from zb_perception.inference.backend import INPUT_NAME, Outputs
 from zb_perception.inference.cpu import CpuBackend
 from zb_perception.io import atomic
@@ -20,6 +20,7 @@ from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.recipe import with_overrides
 from zb_training.run import Run
 from zb_training.torch_backend import TorchBackend
+from zb_training.weights import Weights
 
 # The values that no weight depends on.
 ADJUSTABLE = (
@@ -65,10 +66,16 @@ def export(
     checkpoint: str | None = None,
     frames: Sequence[np.ndarray] = (),
     overrides: Mapping[str, Any] | None = None,
+    *,
+    half: bool = False,
+    weights: Path | None = None,
 ) -> dict[str, Any]:
     """Write `out` only if it fits TensorRT and, read back, gives the torch model's detections."""
-    if out.exists():
-        raise ZbError(f"{out} already exists; choose another --out or remove it")
+    for option, path in (("--out", out), ("--weights", weights)):
+        if path and path.exists():
+            raise ZbError(f"{path} already exists; choose another {option} or remove it")
+    if weights and weights.resolve() == out.resolve():
+        raise ZbError("--out and --weights name the same file")
     if fixed := [key for key in overrides or () if key not in ADJUSTABLE]:
         raise ZbError(f"{fixed[0]}: after training, only these can change: {', '.join(ADJUSTABLE)}")
     run = Run.open(folder)
@@ -77,10 +84,14 @@ def export(
     graph = to_onnx(model)
     if problems := operators.tensorrt_problems(graph):
         raise ZbError(f"TensorRT would not take this graph: {'; '.join(problems[:3])}")
+    if half:
+        compact.narrow(graph.graph)
     with atomic.replacing(out) as scratch:
         scratch.write_bytes(model_file.serialise(graph, info))
         exported = CpuBackend(model_file.read_model(scratch).graph, exact=True)
-        result = agreement.compare(TorchBackend(model), exported, info, frames, exact=True)
+        result = agreement.compare(TorchBackend(model), exported, info, frames, exact=not half)
         if not result.passed:
             raise ZbError(f"the exported graph does not reproduce the torch model, so nothing was written: {result}")
+    if weights:
+        atomic.write_bytes(weights, Weights.of(model, info).serialise())
     return {"model": str(out), "bytes": out.stat().st_size, "steps": info.provenance.steps, "check": asdict(result)}

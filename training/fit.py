@@ -24,6 +24,7 @@ from zb_perception.evaluation import check_classes
 from zb_perception.inference.model_info import Provenance
 from zb_perception.io import atomic
 from zb_perception.io.coco import DataSet, read_data_set
+from zb_perception.schema import Schema
 from zb_training import cpu_speedups, hardware
 from zb_training.clock import Clock
 from zb_training.data.anchors import with_clustered_anchors
@@ -33,6 +34,7 @@ from zb_training.lightning_module import Standing, Training
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.recipe import Recipe
 from zb_training.run import LAST, RECORD, Run, RunRecord, read_checkpoint
+from zb_training.weights import Weights, starting_weights
 
 _log = logging.getLogger(__name__)
 
@@ -55,9 +57,15 @@ def _sha256(data: DataSet) -> str:
     return hashlib.sha256(data.path.read_bytes()).hexdigest()
 
 
-def _record(recipe: Recipe, data: DataSet, val: DataSet | None, minutes: float | None, device: str) -> RunRecord:
+def _record(
+    recipe: Recipe, data: DataSet, val: DataSet | None, minutes: float | None, device: str, start: Weights | None
+) -> RunRecord:
+    initial = f"timm {recipe.backbone.name}" if recipe.backbone.pretrained else "random"
+    if start:
+        initial = f"{start.info.recipe} on {start.info.provenance.data}, from {start.info.provenance.initial_weights}"
     provenance = Provenance(
-        initial_weights=f"timm {recipe.backbone.name}" if recipe.backbone.pretrained else "random",
+        initial_weights=initial,
+        synthetic_only=data.generated and (start is None or start.info.provenance.synthetic_only),
         data="/".join(data.path.resolve().parts[-2:]),
         data_sha256=_sha256(data),
         images=len(data.photos),
@@ -71,10 +79,16 @@ def _record(recipe: Recipe, data: DataSet, val: DataSet | None, minutes: float |
     return RunRecord.parse(values | {"val_sha256": _sha256(val) if val else None}, source="zb train")
 
 
+def _shared(stored: Schema, wanted: Schema) -> list[tuple[Any, Any]]:
+    """Pairs of values for the keys that a run stored. For those that came in a later release, it keeps the defaults."""
+    pairs = [(getattr(stored, key), getattr(wanted, key)) for key in stored.model_fields_set]
+    return [leaf for old, new in pairs for leaf in (_shared(old, new) if isinstance(old, Schema) else [(old, new)])]
+
+
 def _same_run(folder: Path, wanted: RunRecord) -> Run:
     run = Run.open(folder)
-    pairs = {
-        "recipe": (run.record.recipe, wanted.recipe),
+    pairs: dict[str, Any] = {
+        "recipe": zip(*_shared(run.record.recipe, wanted.recipe), strict=True),
         "--data": (run.record.provenance.data_sha256, wanted.provenance.data_sha256),
         "--val": (run.record.val_sha256, wanted.val_sha256),
         "--minutes": (run.record.budget_minutes, wanted.budget_minutes),
@@ -93,6 +107,8 @@ def _fit(training: Training, data: DataSet, device: str, step: int, world: World
     if device == "cpu":
         cpu_speedups.keep_freed_memory()
         cpu_speedups.use_fast_depthwise(training.model)
+        if hardware.choose_precision(device) == "32-true":
+            cpu_speedups.run_muon_in_fp32()
     workers = hardware.loader_workers(device) // world.on_this_machine
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
@@ -121,7 +137,8 @@ def _fit(training: Training, data: DataSet, device: str, step: int, world: World
 
 def _claim(run: Run, stack: ExitStack) -> None:
     """Make the run's folder, and keep other trainings out of it until `stack` closes."""
-    run.write_record()
+    if not (run.folder / LAST).exists():
+        run.write_record()
     try:
         stack.enter_context(FileLock(run.folder / ".lock", timeout=0))
     except Timeout as error:
@@ -159,19 +176,24 @@ def train(
         clock.steps = math.ceil(schedule.epochs * len(data.photos) / (schedule.batch_size * world.size))
     if recipe.rpn.cluster_anchors:
         recipe = with_clustered_anchors(recipe, data)
-    run = Run(out, _record(recipe, data, val, minutes, device))
+    standing, step = Standing.read(out / LAST)
+    start = None if step else starting_weights(recipe)
+    run = Run(out, _record(recipe, data, val, minutes, device, start))
     if (out / RECORD).exists():
-        run = _same_run(out, run.record)
+        stored = _same_run(out, run.record)
+        run = stored if step else run
     elif world.rank == 0:
         atomic.refuse_to_overwrite(out)
-    standing, step = Standing.read(out / LAST)
     if standing.finished:
         _log.info("%s is already finished", out)
     else:
         if step:
             _log.info("resuming from step %d", step)
         lightning.seed_everything((schedule.seed + step + world.rank * 2**20) % 2**32, verbose=False)
-        model = MaskRcnn(recipe, len(data.classes), pretrained=recipe.backbone.pretrained and not step).train()
+        imagenet = recipe.backbone.pretrained and not (step or start)
+        model = MaskRcnn(run.record.recipe, len(data.classes), pretrained=imagenet).train()
+        if start:
+            start.load_into(model, data.classes)
         model.to(memory_format=torch.channels_last)
         clock.earlier_seconds = standing.seconds
         training = Training(model, run, val, clock, standing)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import lightning
 import torch
+from timm.optim import Muon
 from torch import Tensor
 from tqdm import tqdm
 
@@ -66,6 +67,8 @@ class Training(lightning.LightningModule):
         ]
         if schedule.optimiser == "sgd":
             return torch.optim.SGD(settings, momentum=schedule.momentum)
+        if schedule.optimiser == "muon":
+            return Muon(settings, momentum=schedule.momentum, nesterov=True, betas=(0.9, 0.99))
         # A fused optimiser unscales fp16 gradients itself, too late for clipping.
         return torch.optim.AdamW(settings, betas=(schedule.momentum, 0.999), fused=self.trainer.precision != "16-mixed")
 

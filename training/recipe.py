@@ -25,6 +25,7 @@ class Backbone(Schema):
     name: str = Field(pattern=r"^[\w.]+$", description="A timm model with features at strides 4 to 32.")
     pretrained: bool = Field(True, description="Start from timm's ImageNet weights.")
     freeze_norm: bool = Field(False, description="Keep the pretrained batch-norm statistics, for small batches.")
+    freeze_stem: bool = Field(False, description="Keep the pretrained layers up to C2, which cost the most to train.")
     norm_outputs: bool = Field(False, description="Layer-normalise C2 to C5, as Swin and ConvNeXt need.")
 
 
@@ -54,6 +55,9 @@ class BoxHead(Schema):
     levels: tuple[Level, ...] = Field((2, 3, 4, 5), min_length=1, description="Pyramid levels to pool from.")
     pooling: Pooling = Field("integral", description="RoI pooling of all heads: the double integral, or RoIAlign.")
     pool_size: PositiveInt = Field(7, description="Bins along each side of a RoI.")
+    axis_points: int = Field(
+        0, ge=0, le=32, description="Places along a seeded RoI's ellipse that the head also reads."
+    )
     hidden: PositiveInt = Field(1024, description="Width of the two fully connected layers.")
     margin: NonNegativeFloat = Field(0, description="Pixels added round each box inside the network, for thin wood.")
     nms_iou: Fraction = Field(0.5, description="Box IoU above which a detection is a duplicate.")
@@ -72,6 +76,7 @@ class MaskHead(Schema):
 class Loss(Schema):
     box_kind: BoxLoss = Field("diou", description="Box regression loss.")
     classes: NonNegativeFloat = Field(1, description="Weight of the class loss (alpha).")
+    cells: NonNegativeFloat = Field(0, description="Weight of a class loss on every P3 cell that lies on a mask.")
     box: NonNegativeFloat = Field(1, description="Weight of the box loss (beta).")
     mask: NonNegativeFloat = Field(1, description="Weight of the mask loss (lambda).")
     dice: NonNegativeFloat = Field(0, description="Weight of the Dice loss on masks.")
@@ -101,7 +106,7 @@ class Schedule(Schema):
     batch_size: PositiveInt = Field(4, description="Images a step, in each process.")
     rois: PositiveInt = Field(512, description="RoIs an image that train the box head.")
     mask_rois: PositiveInt = Field(128, description="Most RoIs an image that train the mask head.")
-    optimiser: Literal["adamw", "sgd"] = Field("adamw", description="The optimiser.")
+    optimiser: Literal["adamw", "sgd", "muon"] = Field("adamw", description="The optimiser.")
     momentum: float = Field(0.9, ge=0, lt=1, description="SGD's momentum, or AdamW's first beta.")
     decay: Literal["cosine", "none"] = Field("cosine", description="How the learning rate falls after the warm-up.")
     learning_rate: PositiveFloat = Field(1e-4, description="The peak learning rate.")
@@ -116,6 +121,9 @@ class Recipe(Schema):
     name: str = Field(description="Recorded in the model file.")
     input_size: InputSize = Field((384, 640), description="Height and width of the network's input.")
     score_threshold: Fraction = Field(0.5, description="Default threshold, stored in the model file.")
+    start_from: str | None = Field(
+        None, description="Fine-tune `starter`, a run or a weights file. `null`: the backbone's own weights alone."
+    )
     backbone: Backbone
     fpn: Fpn = Fpn()
     rpn: Rpn = Rpn()

@@ -1,5 +1,6 @@
 # Both papers' ideas at about 2 M parameters. docs/recipes.md explains every key.
 input_size: [384, 640]
+start_from: starter
 backbone:
   name: mobilenetv4_conv_small.e2400_r224_in1k
 fpn:
@@ -17,6 +18,7 @@ rpn:
 box_head:
   levels: [3]
   pool_size: 5
+  axis_points: 7
   hidden: 256
   margin: 4
   detections: 56
@@ -24,6 +26,7 @@ mask_head:
   kind: fine
   channels: 16
 loss:
+  cells: 1
   box: 2
   mask: 2
   dice: 2

@@ -5,6 +5,7 @@ import pytest
 
 from zb_perception import Segmenter, ZbError
 from zb_training import export
+from zb_training.weights import read_weights
 
 
 def test_a_graph_that_differs_from_torch_is_not_written(run, model, tmp_path, monkeypatch):
@@ -31,3 +32,14 @@ def test_refusals(run, model, tmp_path):
         export.export(run, tmp_path / "model.onnx", overrides={"box_head.margin": 0})
     with pytest.raises(ZbError, match="not a training run"):
         export.export(tmp_path, tmp_path / "model.onnx")
+
+
+def test_half_weights_halve_the_file_and_keep_the_detections(run, model, tmp_path):
+    export.export(run, tmp_path / "half.onnx", half=True, weights=tmp_path / "weights.safetensors")
+    assert (tmp_path / "half.onnx").stat().st_size < 0.6 * model.stat().st_size
+    onnx.checker.check_model(tmp_path / "half.onnx")
+    frame = drawings.paint(np.random.default_rng(0), [], [drawings.disc((60, 60), 12, (128, 192))], (128, 192))
+    half, full = (Segmenter(path, precision="fp32")(frame) for path in (tmp_path / "half.onnx", model))
+    assert half.scores == pytest.approx(full.scores, abs=0.01)
+    assert drawings.iou(half.mask(0), full.mask(0)) > 0.97
+    assert read_weights(tmp_path / "weights.safetensors").info == Segmenter(model).info

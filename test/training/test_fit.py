@@ -140,3 +140,18 @@ def test_two_processes_train_one_model_on_different_batches(train_set, val_set, 
     assert summary["best"]["mask_ap50"] > 0.5
     evaluated = zb_json("eval", tmp_path / "run", "--data", val_set, "--precision", "fp32")
     assert evaluated["mask_ap50"] == pytest.approx(summary["best"]["mask_ap50"], abs=0.02)
+
+
+def test_a_run_stored_without_the_newer_recipe_keys_opens_and_resumes(train_set, tmp_path, monkeypatch):
+    out, real, factors = tmp_path / "run", lightning_module.training_losses, iter([1, 1, float("nan")])
+    earlier = {"start_from": None, "box_head.axis_points": 0, "loss.cells": 0, "schedule.validations": 4}
+    with monkeypatch.context() as patch:
+        patch.setattr(lightning_module, "training_losses", lambda *a: {"all": sum(real(*a).values()) * next(factors)})
+        with pytest.raises(ZbError, match="not a number"):
+            train(load_recipe("lite", QUICK | earlier), train_set, out)
+    record = json.loads((out / "run.json").read_text())
+    recipe = record["recipe"]
+    del recipe["start_from"], recipe["box_head"]["axis_points"], recipe["loss"]["cells"]
+    del recipe["backbone"]["freeze_stem"], record["provenance"]["synthetic_only"]
+    (out / "run.json").write_text(json.dumps(record))
+    assert train(quick(validations=4), train_set, out)["steps"] == Segmenter(out).info.provenance.steps == 4

@@ -43,13 +43,24 @@ class Backbone(nn.Module):
         self.norms = nn.ModuleList(LayerNorm2d(c) if self.config.norm_outputs else nn.Identity() for c in self.channels)
         self.register_buffer("mean", 255 * torch.tensor(body.pretrained_cfg["mean"]).view(1, 3, 1, 1))
         self.register_buffer("gain", 1 / (255 * torch.tensor(body.pretrained_cfg["std"]).view(1, 3, 1, 1)))
+        if self.config.freeze_stem and self.config.pretrained:
+            self._freeze_stem(recipe.input_size)
+
+    def _freeze_stem(self, size_hw: tuple[int, int]) -> None:
+        """timm's families name their layers differently, so the stem is found as what C2 depends on."""
+        parameters = list(self.body.parameters())
+        with torch.inference_mode(False), torch.enable_grad():
+            c2 = self.body.eval()(torch.zeros(1, 3, *size_hw))[0]
+            gradients = torch.autograd.grad(c2.sum(), parameters, allow_unused=True)
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            parameter.requires_grad_(gradient is None)
 
     def train(self, mode: bool = True) -> "Backbone":
         super().train(mode)
-        if self.config.freeze_norm and self.config.pretrained:
-            for module in self.modules():
-                if isinstance(module, nn.BatchNorm2d):
-                    module.eval()
+        all_norms = self.config.freeze_norm and self.config.pretrained
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d) and (all_norms or not module.weight.requires_grad):
+                module.eval()
         return self
 
     def forward(self, images: Tensor) -> list[Tensor]:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from zb_training.model import boxes
+from zb_training.model.axis_features import AxisFeatures
 from zb_training.model.layers import start_small
 from zb_training.model.pooling import pool_pyramid
 from zb_training.model.types import Pyramid, Regions
@@ -29,6 +30,8 @@ class BoxHead(nn.Module):
         self.embed = nn.Linear(recipe.width(config.levels[0]) * config.pool_size**2, config.hidden)
         seed_width = recipe.width(min(recipe.rpn.anchor_sizes))
         self.embed_seed = nn.Linear(seed_width, config.hidden, bias=False) if recipe.rpn.seeded else None
+        points = config.axis_points if recipe.rpn.seeded else 0
+        self.axis = AxisFeatures(points, recipe.width(3), config.hidden) if points else None
         self.mix = nn.Linear(config.hidden, config.hidden)
         self.classify = nn.Linear(config.hidden, 1 + classes)
         self.regress = nn.Linear(config.hidden, 4)
@@ -42,6 +45,8 @@ class BoxHead(nn.Module):
         hidden = self.embed(pooled.flatten(2))
         if self.embed_seed is not None:
             hidden = hidden + self.embed_seed(regions.seeds)
+        if self.axis is not None:
+            hidden = hidden + self.axis(pyramid[3], regions.ellipses)
         hidden = self.mix(hidden.relu()).relu()
         deltas = self.regress(hidden).float() * self.delta_scale
         return BoxOutput(self.classify(hidden).float(), boxes.decode(deltas, references), hidden)

@@ -76,3 +76,10 @@ def edge_loss(logits: Tensor, true: Tensor) -> Tensor:
 def quality_focal_loss(logits: Tensor, quality: Tensor) -> Tensor:
     """Cross-entropy towards a soft target, weighed by the squared error (Li et al., 2020). Not reduced."""
     return F.binary_cross_entropy_with_logits(logits, quality, reduction="none") * (logits.sigmoid() - quality) ** 2
+
+
+def class_errors(logits: Tensor, labels: Tensor) -> Tensor:
+    """Cross entropy of `logits` [..., 1 + classes], background first. A negative label says only "not background"."""
+    log_probs = logits.log_softmax(-1)
+    named = log_probs.gather(-1, labels.clamp(min=0)[..., None]).squeeze(-1)
+    return -torch.where(labels < 0, log_probs[..., 1:].logsumexp(-1), named)

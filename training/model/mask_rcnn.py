@@ -26,6 +26,7 @@ class MaskRcnn(nn.Module):
         self.box_head = BoxHead(recipe, classes)
         self.mask_head = FineMaskHead(recipe) if recipe.mask_head.kind == "fine" else RoiMaskHead(recipe)
         self.mask_scoring = mask_scoring.MaskScoring(recipe) if recipe.mask_head.scoring else None
+        self.cell_classes = nn.Linear(recipe.width(3), classes) if recipe.loss.cells else None
 
     @property
     def parameter_count(self) -> int:

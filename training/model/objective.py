@@ -103,10 +103,11 @@ def _mask_losses(
     quality = model.mask_quality(pyramid, mask_boxes, logits.detach()) if model.mask_scoring else None
     predicted, true, quality_errors = [], [], []
     with _exact(logits.device):
-        for i, truth in enumerate(truths):
+        # Indexing the batch instead would give each image a gradient of the whole batch's size.
+        for i, (truth, image_logits) in enumerate(zip(truths, logits.unbind(), strict=True)):
             if not (found := int((matches[i, :count] >= 0).sum())):
                 continue
-            own_logits, own_boxes, own = logits[i, :found], mask_boxes[i, :found], matches[i, :found]
+            own_logits, own_boxes, own = image_logits[:found], mask_boxes[i, :found], matches[i, :found]
             values, places = model.mask_head.sample(own_logits, own_boxes, truth, own)
             predicted.append(values)
             true.append(assignment.at(truth.masks, places, own[:, None, None, None]).float())
@@ -126,6 +127,17 @@ def _mask_losses(
         return result
 
 
+def _cell_loss(logits: Tensor, truths: Sequence[Truth]) -> Tensor:
+    """Each instance's mean class error over its cells [B, h, w, classes]. Every cell learns, not the RoIs alone."""
+    errors = []
+    for log_probs, truth in zip(logits.float().log_softmax(-1), truths, strict=True):
+        known = truth.labels >= 0
+        cover = F.avg_pool2d(truth.masks[:, 1::2, 1::2][known].float()[:, None], 4).flatten(1)
+        own = log_probs.flatten(0, 1).T[truth.labels[known]]
+        errors.append(-(own * cover).sum(1) / cover.sum(1).clamp(min=1e-3))
+    return losses.mean(torch.cat(errors))
+
+
 def training_losses(model: MaskRcnn, images: Tensor, truths: Sequence[Truth]) -> Losses:
     """The weighted losses of a batch, by name. Their sum is the objective."""
     weights = model.recipe.loss
@@ -140,8 +152,10 @@ def training_losses(model: MaskRcnn, images: Tensor, truths: Sequence[Truth]) ->
         positive = matches >= 0
         labels = torch.zeros_like(matches)
         labels[positive] = _matched([truth.labels for truth in truths], matches) + 1
-        errors = F.cross_entropy(head.logits.flatten(0, 1), labels.flatten(), reduction="none")
-        result["class"] = weights.classes * losses.mean(errors[matches.flatten() != IGNORED])
+        errors = losses.class_errors(head.logits, labels)
+        result["class"] = weights.classes * losses.mean(errors[matches != IGNORED])
         true_boxes, references = _matched([truth.boxes for truth in truths], matches), rois.boxes[positive].detach()
         result["box"] = weights.box * losses.box_loss(weights.box_kind, head.boxes[positive], true_boxes, references)
+    if model.cell_classes is not None:
+        result["cells"] = weights.cells * _cell_loss(model.cell_classes(pyramid[3].permute(0, 2, 3, 1)), truths)
     return result | _mask_losses(model, pyramid, rois, head.hidden, matches, truths)

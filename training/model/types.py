@@ -15,7 +15,7 @@ class Truth(NamedTuple):
     """The G labelled instances of one image."""
 
     boxes: Tensor  # [G, 4] xyxy
-    labels: Tensor  # [G], from 0
+    labels: Tensor  # [G], from 0; negative where the class is not known
     masks: Tensor  # [G, H, W] uint8
     moments: Tensor  # [G, 5] centroid x, y and covariance xx, xy, yy of each mask
     outlines: Tensor  # [G, N, 2] points on each mask's outline, xy

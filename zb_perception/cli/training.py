@@ -34,13 +34,16 @@ def export(
     run: Annotated[Path, typer.Argument(help="Folder of a training run.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     checkpoint: Annotated[Literal["best", "last"] | None, typer.Option(help="Default: best, if there is one.")] = None,
+    half: Annotated[bool, typer.Option("--half", help="Store the weights as float16, in half the space.")] = False,
+    weights: Annotated[Path | None, typer.Option(help="Also write a .safetensors file to fine-tune from.")] = None,
     frames: Frames = None,
     overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
     """Write a run's model file, if it reproduces the torch model's detections."""
     module = training_module("export")
-    report(module.export(run, out, checkpoint, sample_photos(frames or ()), _parsed(overrides)), as_json)
+    photos = sample_photos(frames or ())
+    report(module.export(run, out, checkpoint, photos, _parsed(overrides), half=half, weights=weights), as_json)
 
 
 def ablate(

@@ -9,6 +9,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from zb_perception.errors import ZbError
+from zb_perception.inference import compact
 from zb_perception.inference.backend import INPUT_NAME, Outputs
 from zb_perception.inference.model_info import FORMAT_VERSION, ModelInfo
 from zb_perception.inference.operators import foreign_operators
@@ -59,6 +60,7 @@ def _parse(data: bytes) -> Model:
     if names != [INPUT_NAME, *Outputs._fields]:
         raise ZbError(f"has the inputs and outputs {names}, not those of a model from `zb export`")
     info = ModelInfo.parse(metadata[_INFO_KEY].encode(), source="metadata")
+    compact.widen(graph.graph)
     return Model(graph, info, hashlib.sha256(data).hexdigest())
 
 

@@ -19,6 +19,8 @@ class Provenance(Schema):
     minutes: float
     hardware: str
     zb_version: str
+    synthetic_only: bool = False
+    """All of its training, beyond the backbone's ImageNet weights, was on generated scenes."""
 
 
 class ModelInfo(Schema):

@@ -1,0 +1,87 @@
+"""Weights to fine-tune from: a run, or a safetensors file with its model's description as metadata."""
+
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from zb_perception.errors import ZbError
+from zb_perception.inference.model_info import ModelInfo
+from zb_perception.schema import Schema
+from zb_perception.shipped import STARTER_WEIGHTS
+from zb_training.model.mask_rcnn import MaskRcnn
+from zb_training.recipe import Recipe
+from zb_training.run import Run
+
+FORMAT_VERSION = 1
+STARTER = "starter"
+_KEY = "zb_perception"
+# Layers with a row for each class, and how many rows come before those.
+_BY_CLASS = {"box_head.classify": 1, "cell_classes": 0}
+_log = logging.getLogger(__name__)
+
+
+class _Header(Schema):
+    format_version: int = FORMAT_VERSION
+    backbone: str
+    model: ModelInfo
+
+
+class Weights(NamedTuple):
+    tensors: dict[str, Tensor]
+    backbone: str
+    info: ModelInfo
+
+    @classmethod
+    def of(cls, model: MaskRcnn, info: ModelInfo) -> "Weights":
+        return cls(model.state_dict(), model.recipe.backbone.name, info)
+
+    def serialise(self) -> bytes:
+        """Kernels go as float16. Batch-norm statistics need the range of float32."""
+        tensors = {name: (t.half() if t.ndim > 1 else t).contiguous() for name, t in self.tensors.items()}
+        return save(tensors, {_KEY: _Header(backbone=self.backbone, model=self.info).model_dump_json()})
+
+    def load_into(self, model: MaskRcnn, classes: tuple[str, ...]) -> None:
+        """Layers of another shape stay as they are. A known class keeps its row, and a new one gets the mean row."""
+        own, tensors = model.state_dict(), dict(self.tensors)
+        for name, values in self.tensors.items():
+            if (first := _BY_CLASS.get(name.rpartition(".")[0])) is not None:
+                known = dict(zip(self.info.classes, values[first:], strict=True))
+                rows = [known.get(class_name, values[first:].mean(0)) for class_name in classes]
+                tensors[name] = torch.stack([*values[:first], *rows])
+        fitting = {name: values for name, values in tensors.items() if name in own and own[name].shape == values.shape}
+        model.load_state_dict(fitting, strict=False)
+        if fresh := sorted({name.partition(".")[0] for name in own.keys() - fitting.keys()}):
+            _log.info("layers of %s are not in the starting weights, and start at random", ", ".join(fresh))
+
+
+def read_weights(path: Path) -> Weights:
+    if path.is_dir():
+        return Weights.of(*Run.open(path).load())
+    try:
+        with safe_open(path, "pt") as file:
+            header = _Header.parse((file.metadata() or {})[_KEY].encode(), source=path)
+            if header.format_version != FORMAT_VERSION:
+                raise ZbError(f"{path} has weights format {header.format_version}; this release reads {FORMAT_VERSION}")
+            return Weights({name: file.get_tensor(name) for name in file.keys()}, header.backbone, header.model)  # noqa: SIM118
+    except (OSError, SafetensorError, KeyError) as error:
+        raise ZbError(f"start_from: {path} is neither a run nor a file from `zb export --weights`") from error
+
+
+def starting_weights(recipe: Recipe) -> Weights | None:
+    """None where the recipe starts from its backbone's own weights, or from none."""
+    if recipe.start_from is None or (recipe.start_from == STARTER and not recipe.backbone.pretrained):
+        return None
+    weights = read_weights(STARTER_WEIGHTS if recipe.start_from == STARTER else Path(recipe.start_from).expanduser())
+    if weights.backbone == recipe.backbone.name:
+        return weights
+    if recipe.start_from != STARTER:
+        raise ZbError(
+            f"start_from: {recipe.start_from} has the backbone {weights.backbone}, not {recipe.backbone.name}"
+        )
+    _log.info("the starter has another backbone, so this run starts from ImageNet weights")
+    return None
