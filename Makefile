@@ -1,18 +1,26 @@
 PYTHON ?= python3
 # A sourced ROS must not leak into the virtual environment, which has ROS wheels of its own.
 RUN := env -u PYTHONPATH -u LD_LIBRARY_PATH -u AMENT_PREFIX_PATH -u CMAKE_PREFIX_PATH -u ROS_DISTRO PATH="$(CURDIR)/.venv/bin:$$PATH"
+INSTALL := $(RUN) python -m pip install --quiet -c constraints.txt
 
-.PHONY: setup test lint bench
+.PHONY: demo setup test lint bench starter
 
-setup: .venv/messages.done
+demo: .venv/messages.done
+	$(RUN) zb demo
 
-.venv/packages.done: setup.py requirements-dev.txt constraints.txt
+setup: .venv/messages.done .venv/training.done
+
+.venv/robot.done: setup.py requirements-demo.txt constraints.txt
 	$(PYTHON) -m venv .venv
-	$(RUN) python -m pip install --quiet -c constraints.txt pip
-	$(RUN) python -m pip install --quiet -c constraints.txt -r requirements-dev.txt -e ".[train]"
+	$(INSTALL) pip
+	$(INSTALL) -r requirements-demo.txt -e .
 	touch $@
 
-.venv/messages.done: .venv/packages.done tools/build_messages.py zb_perception/io/message_layouts.py
+.venv/training.done: .venv/robot.done requirements-dev.txt
+	$(INSTALL) -r requirements-dev.txt -e ".[train]"
+	touch $@
+
+.venv/messages.done: .venv/robot.done tools/build_messages.py zb_perception/io/message_layouts.py
 	$(RUN) python tools/build_messages.py
 	touch $@
 
@@ -31,3 +39,18 @@ bench: setup
 	$(RUN) python -m pip install --quiet --no-deps -r benchmarks/requirements.txt
 	$(RUN) python benchmarks/frame_to_masks.py "$(MODEL)" "$(PHOTOS)"
 	$(RUN) python benchmarks/interfaces.py "$(MODEL)" "$(PHOTOS)"
+
+# The shipped model, made anew in runs/starter. Training resumes if it is stopped. See docs/starter.md.
+STARTER := runs/starter
+FRAMES ?= 4800
+SMALL_MINUTES ?= 42
+FULL_MINUTES ?= 56
+TRAIN := $(RUN) zb train starter --data $(STARTER)/train/annotations.json --val $(STARTER)/val/annotations.json
+
+starter: setup
+	test -e $(STARTER)/val || $(RUN) zb synth --out $(STARTER)/val --frames 180 --seed 101 --no-depth
+	test -e $(STARTER)/train || $(RUN) zb synth --out $(STARTER)/train --frames $(FRAMES) --seed 1 --no-depth
+	$(TRAIN) --out $(STARTER)/small --minutes $(SMALL_MINUTES) --set "input_size=[256,416]" \
+	  --set schedule.decay=none --set schedule.validations=4
+	$(TRAIN) --out $(STARTER)/full --minutes $(FULL_MINUTES) --set start_from=$(STARTER)/small --set schedule.validations=6
+	$(RUN) zb export $(STARTER)/full --half --out $(STARTER)/starter.onnx --weights $(STARTER)/starter.safetensors

@@ -1,7 +1,7 @@
 # The node's parameters, at their defaults. Copy this file and pass it as params_file:=.
 /**:
   ros__parameters:
-    # A model file from `zb export`, or a training run.
+    # A model file from `zb export`, or a training run. Empty: the starter.
     model: ""
     # auto, tensorrt, cpu or torch.
     backend: auto

@@ -16,7 +16,7 @@ TOPICS = {
     "depth": "Depth topic. Masks and boxes do not need it.",
 }
 PARAMETERS = {
-    "model": (str, "Model file from `zb export`."),
+    "model": (str, "Model file from `zb export`, in place of the starter."),
     "backend": (str, "auto, tensorrt, cpu or torch."),
     "use_sim_time": (bool, "true when a bag or a simulator gives the clock."),
 }

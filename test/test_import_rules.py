@@ -25,7 +25,7 @@ def test_layers_import_only_what_they_may(folder, forbidden):
     files = list((ROOT / folder).rglob("*.py"))
     assert files
     for path in files:
-        allowed = ROS if path.parent == ROOT / "zb_perception" / "ros" else set()
+        allowed = ROS if path.is_relative_to(ROOT / "zb_perception" / "ros") else set()
         assert not set(imported(path)) & (forbidden - allowed), path
 
 

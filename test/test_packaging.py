@@ -13,7 +13,7 @@ import zb_perception
 
 @pytest.fixture
 def source(tmp_path):
-    leave_out = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "install", "log", "runs", "*.onnx")
+    leave_out = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "install", "log", "runs")
     return shutil.copytree(ROOT, tmp_path / "src" / "zb_perception", ignore=leave_out)
 
 
@@ -26,7 +26,7 @@ def test_a_wheel_holds_every_module_and_configuration_file(source, tmp_path):
     subprocess.run(command, check=True)
     names = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
     for folder, package in (("zb_perception", "zb_perception"), ("training", "zb_training"), ("config", "zb_config")):
-        files = [path for path in (ROOT / folder).rglob("*") if path.suffix in (".py", ".yaml", ".xml")]
+        files = [path for path in (ROOT / folder).rglob("*.*") if path.suffix != ".pyc"]
         assert {f"{package}/{path.relative_to(ROOT / folder)}" for path in files} <= names
 
 

@@ -77,5 +77,4 @@ def test_nothing_is_overwritten(model, photo, tmp_path):
 def test_bad_input_is_one_line(model, photo, tmp_path):
     out = "--out", tmp_path / "out"
     assert "no such file" in zb_error("predict", tmp_path / "absent.jpg", "--model", model, *out)
-    assert "no model given" in zb_error("predict", photo, *out)
     assert "from 0 to 1" in zb_error("predict", photo, "--model", model, "--threshold", 50, *out)

@@ -168,7 +168,6 @@ def test_a_signal_withdraws_the_last_result_and_exits_cleanly(model, number):
 
 def test_a_node_that_cannot_start_says_why_in_one_line(model, tmp_path):
     (tmp_path / "cut.onnx").write_bytes(model.read_bytes()[:9999])
-    assert "no model given" in zb_error("node")
     assert "no such file" in zb_error("node", "--ros-args", "-p", "model:=absent.onnx")
     assert "damaged" in zb_error("node", "--ros-args", "-p", f"model:={tmp_path / 'cut.onnx'}")
     assert "backend" in zb_error("node", "--ros-args", "-p", f"model:={model}", "-p", "backend:=gpu")

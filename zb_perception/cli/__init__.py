@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from zb_perception.cli import robot, training
+from zb_perception.cli import robot, synth, training
 from zb_perception.errors import ZbError
 
 BAD_INPUT_EXIT_CODE = 2
@@ -17,6 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(robot.demo)
+app.command()(synth.synth)
 app.command()(training.train)
 app.command()(training.export)
 app.command("eval")(robot.evaluate)

@@ -9,7 +9,9 @@ import typer
 from zb_perception.inference.backend import BackendName
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Model = Annotated[Path | None, typer.Option(help="A model file from `zb export`, or a training run.")]
+Model = Annotated[
+    Path | None, typer.Option(help="A model file from `zb export`, or a training run. Default: the starter.")
+]
 Backend = Annotated[BackendName, typer.Option(help="`auto` takes the best that is present.")]
 Precision = Annotated[Literal["auto", "fp32"], typer.Option(help="`fp32` turns off reduced precision.")]
 Frames = Annotated[list[Path] | None, typer.Option(help="Photos or folders to check on, in place of drawn frames.")]

@@ -1,9 +1,12 @@
 """Commands that run with no torch, unless they are given a training run or a recipe."""
 
+import importlib
 import sys
+import time
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Literal
 
 import typer
@@ -14,6 +17,7 @@ from zb_perception.extras import training_module
 from zb_perception.inference.segmenter import Segmenter
 from zb_perception.io.sources import sample_photos
 from zb_perception.ros.dds import profile_path
+from zb_perception.shipped import STARTER_MODEL
 
 
 def predict(
@@ -67,13 +71,16 @@ def evaluate(
 
 
 def info(
-    what: Annotated[str, typer.Argument(metavar="RECIPE_OR_MODEL", help="A recipe, a run or a model file.")],
+    what: Annotated[
+        str | None,
+        typer.Argument(metavar="RECIPE_OR_MODEL", help="A recipe, a run or a model file. Default: the starter."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Parameters, classes, input size and provenance."""
     from zb_perception.inference.model_file import read_model
 
-    path = Path(what)
+    path = Path(what or STARTER_MODEL)
     if path.suffix.lower() == ".onnx" or (path.is_file() and path.suffix.lower() not in (".yaml", ".yml")):
         report(read_model(path).info.model_dump(), as_json)
     else:
@@ -81,7 +88,7 @@ def info(
 
 
 def engine(
-    model: Annotated[Path, typer.Argument(help="A model file from `zb export`.")],
+    model: Annotated[Path | None, typer.Argument(help="A model file from `zb export`. Default: the starter.")] = None,
     precision: Literal["fp16", "fp32"] = "fp16",
     frames: Frames = None,
     trial: Annotated[
@@ -94,7 +101,7 @@ def engine(
     from zb_perception.inference.model_file import read_model
     from zb_perception.inference.tensorrt import builder, cache, system
 
-    loaded = read_model(model)
+    loaded = read_model(model or STARTER_MODEL)
     if trial:
         plan = builder.build_engine(system.import_tensorrt(rtx=True), loaded.graph, precision, trial)
         report({"built_for": trial, "precision": precision, "bytes": len(plan), "checked": False}, as_json)
@@ -105,14 +112,28 @@ def engine(
         report({"engine": str(cached.path), "backend": backend.description, "check": asdict(agreement)}, as_json)
 
 
-def node() -> None:
-    """Run the ROS 2 node. Takes --ros-args."""
+def _ros_module(name: str) -> ModuleType:
     try:
-        from zb_perception.ros.main import run
+        return importlib.import_module(f"zb_perception.ros.{name}")
     except ModuleNotFoundError as error:
         raise ZbError(f"the node needs ROS 2, but {error.name} is missing: source its setup.bash") from error
+
+
+def node() -> None:
+    """Run the ROS 2 node. Takes --ros-args."""
     # The parser drops the `--` that ends ROS's arguments, so they are taken as they came.
-    run(sys.argv)
+    _ros_module("main").run(sys.argv)
+
+
+def demo(
+    out: Annotated[Path | None, typer.Option(help="A new folder for the page. Default: runs/demo-<time>.")] = None,
+    model: Model = None,
+    backend: Backend = "auto",
+    as_json: Json = False,
+) -> None:
+    """Play a generated bag to the node, and listen as a planner would. Nothing leaves this computer."""
+    out = out or Path("runs", time.strftime("demo-%Y%m%d-%H%M%S"))
+    report(_ros_module("demo").run_demo(out, model, backend, quiet=as_json), as_json)
 
 
 def dds_profile() -> None:

@@ -14,13 +14,15 @@ from zb_perception.inference.paste import to_instances
 from zb_perception.inference.selection import open_backend
 from zb_perception.instances import Instances
 from zb_perception.io.images import check_size
+from zb_perception.shipped import STARTER_MODEL
 
 
 class Segmenter:
     """Finds instances in RGB uint8 frames of any size.
 
-    `model` is a model file or a training run. `backend` is "tensorrt", "cpu", "torch" or "auto", which takes the
-    best that is present and names it in `self.backend`. `score_threshold` replaces the model's own thresholds.
+    `model` is a model file or a training run, by default the shipped starter model.
+    `backend` is "tensorrt", "cpu", "torch" or "auto", which takes the best that is present and names it in
+    `self.backend`. `score_threshold` replaces the model's own thresholds.
     `precision="fp32"` turns off the reduced precision that a back end uses where the hardware has it.
     """
 
@@ -32,9 +34,7 @@ class Segmenter:
         score_threshold: float | None = None,
         precision: str = "auto",
     ) -> None:
-        if not model:
-            raise ZbError("no model given: name a file from `zb export`, or a training run")
-        self._attach(*open_backend(Path(model).expanduser(), backend, precision), score_threshold)
+        self._attach(*open_backend(Path(model or STARTER_MODEL).expanduser(), backend, precision), score_threshold)
 
     @classmethod
     def around(cls, backend: Backend, info: ModelInfo, score_threshold: float | None = None) -> "Segmenter":

@@ -4,8 +4,8 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
-_PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
-_OWN_CHOICES = (_PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")
+PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+_OWN_CHOICES = (PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")
 
 
 def profile_path() -> Path:
@@ -18,4 +18,4 @@ def profile_path() -> Path:
 def use_profile() -> None:
     """Apply it to this process, unless the user has set up Fast DDS in a way of their own."""
     if not any(map(os.environ.get, _OWN_CHOICES)) and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
-        os.environ[_PROFILE_VARIABLE] = str(profile_path())
+        os.environ[PROFILE_VARIABLE] = str(profile_path())

@@ -72,8 +72,6 @@ class PerceptionNode(LifecycleNode):
     def _load(self) -> None:
         """Load the model, and run it once so that the first frame is as quick as the rest."""
         settings = self.settings
-        if not settings.model:
-            raise ZbError("no model given: set the parameter `model` (model:=FILE.onnx) to a file from `zb export`")
         segmenter = Segmenter(
             settings.model, settings.backend, score_threshold=settings.threshold, precision=settings.precision
         )
@@ -81,7 +79,9 @@ class PerceptionNode(LifecycleNode):
         self._segmenter, self._results = segmenter, Publishers(self)
         self._configured.callback(segmenter.close)
         self._configured.callback(self._results.close)
-        self.get_logger().info(f"model {settings.model} ({', '.join(segmenter.info.classes)}) on {segmenter.backend}")
+        self.get_logger().info(
+            f"model {settings.model or 'starter'} ({', '.join(segmenter.info.classes)}) on {segmenter.backend}"
+        )
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
@@ -129,7 +129,7 @@ class PerceptionNode(LifecycleNode):
         if self._segmenter is not None:
             status.hardware_id = self._segmenter.backend
             status.values.append(KeyValue(key="backend", value=self._segmenter.backend))
-            status.values.append(KeyValue(key="model", value=self.settings.model))
+            status.values.append(KeyValue(key="model", value=self.settings.model or "starter"))
         if self._monitor is not None:
             self._monitor.fill(status)
         elif self.failure:

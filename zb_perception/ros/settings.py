@@ -12,7 +12,7 @@ LIVE = frozenset({"score_threshold", "input_timeout"})
 
 
 class Settings(Schema):
-    model: str = Field("", description="A model file from `zb export`, or a training run.")
+    model: str = Field("", description="A model file from `zb export`, or a training run. Empty: the starter.")
     backend: BackendName = Field("auto", description="auto, tensorrt, cpu or torch.")
     precision: Literal["auto", "fp32"] = Field("auto", description="fp32 turns off reduced precision.")
     score_threshold: float = Field(-1.0, ge=-1, le=1, description="Lowest score; negative for the model's own.")

@@ -1,0 +1,93 @@
+"""`zb demo`: the real node in one process, and a camera and a planner in another."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from rclpy.signals import SignalHandlerOptions
+
+from zb_perception.errors import ZbError
+from zb_perception.io import atomic
+from zb_perception.ros import dds
+from zb_perception.ros.demo.listener import Listener
+from zb_perception.ros.demo.page import write_page
+from zb_perception.ros.demo.player import Player
+from zb_perception.shipped import DEMO_BAG
+
+_NODE_TOPICS = {"image": "camera/color/image_raw/compressed"}
+_PR_SET_PDEATHSIG = 1
+_LAST_ANSWER_SECONDS, _EXIT_SECONDS = 3, 5
+
+
+def _keep_to_this_computer(log_folder: str) -> None:
+    """The demo's results must never reach a robot's planner, whatever the user's shell is set up for."""
+    users_domain = os.environ.get("ROS_DOMAIN_ID")
+    for name in list(os.environ):
+        if name.startswith(("FASTRTPS_", "FASTDDS_", "CYCLONEDDS_", "ROS_DISCOVERY_", "ROS_STATIC_", "ROS_LOCALHOST_")):
+            del os.environ[name]
+    domains = [domain for domain in map(str, range(70, 100)) if domain != users_domain]
+    os.environ.update(ROS_DOMAIN_ID=domains[os.getpid() % len(domains)], ROS_LOG_DIR=log_folder)
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", RMW_IMPLEMENTATION="rmw_fastrtps_cpp")
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    os.environ[dds.PROFILE_VARIABLE] = str(dds.profile_path())
+
+
+@contextmanager
+def _node_process(namespace: str, parameters: dict[str, str]) -> Iterator[subprocess.Popen]:
+    remappings = {"__ns": namespace} | _NODE_TOPICS
+    command = [sys.executable, "-m", "zb_perception", "node", "--ros-args"]
+    for flag, values in (("-r", remappings), ("-p", parameters)):
+        command += [word for name, value in values.items() for word in (flag, f"{name}:={value}")]
+    prctl = ctypes.CDLL(None).prctl
+    # Linux then ends the node even if this process is killed.
+    process = subprocess.Popen(command, stdout=sys.stderr, preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM))
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(_EXIT_SECONDS)
+        finally:
+            process.kill()
+
+
+def _play(node: Any, process: subprocess.Popen, quiet: bool) -> Listener:
+    player = Player(node, DEMO_BAG)
+    listener = Listener(node, player.sent_at, quiet)
+
+    def spin(seconds: float) -> None:
+        if process.poll() is not None:
+            raise ZbError("the node has ended; its error is above")
+        rclpy.spin_once(node, timeout_sec=seconds)
+
+    while not (listener.connected and player.heard_on(_NODE_TOPICS.values())):
+        spin(0.05)
+    player.play(spin)
+    player.wait(spin, _LAST_ANSWER_SECONDS, until=lambda: listener.has_answer_to(max(player.sent_at)))
+    return listener
+
+
+def run_demo(out: Path, model: Path | None, backend: str, *, quiet: bool = False) -> dict[str, Any]:
+    atomic.refuse_to_overwrite(out)
+    namespace = f"/zb_demo_{os.getpid()}"
+    # ROS reads a parameter's value as YAML.
+    parameters = {"model": "'{}'".format(str(model or "").replace("'", "''")), "backend": backend}
+    with tempfile.TemporaryDirectory() as log_folder:
+        _keep_to_this_computer(log_folder)
+        with _node_process(namespace, parameters) as process:
+            rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+            try:
+                listener = _play(rclpy.create_node("planner", namespace=namespace), process, quiet)
+            finally:
+                rclpy.shutdown()
+    summary = listener.summary()
+    return summary | {"page": str(write_page(out, listener.pictures(), summary))}
