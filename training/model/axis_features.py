@@ -19,7 +19,7 @@ _SHAPE_VALUES, _SHAPE_GAIN = 5, 4.0
 def sample(features: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """`features` [B, C, H, W] at the cell coordinates `x` and `y` [B, N], bilinearly: [B, N, C]."""
     channels, height, width = features.shape[1:]
-    x, y = x.clamp(0, width - 1.001), y.clamp(0, height - 1.001)
+    x, y = x.clamp(0.0, width - 1.001), y.clamp(0.0, height - 1.001)
     left, top, cells = x.long(), y.long(), rows(features, channels)
     first, right, down = top * width + left, (x - left)[..., None], (y - top)[..., None]
     upper, lower = (take(cells, row) * (1 - right) + take(cells, row + 1) * right for row in (first, first + width))

@@ -68,5 +68,6 @@ def leaves(branches: list[Branch], rng: np.random.Generator, tint: np.ndarray, *
     spans = unit(sides * np.cross(ways, facing) + 0.45 * ways + rng.normal(0, 0.15, stalks.shape))
     spans *= rng.uniform(0.03, 0.06) * (0.7 + 0.4 * shares)
     normals = facing + rng.normal(0, 0.25, stalks.shape)
-    add_blades(parts, rng, *(v.reshape(-1, 3) for v in (stalks, spans, normals)), tint, rng.uniform(0.45, 0.65))
+    stalks, spans, normals = (values.reshape(-1, 3) for values in (stalks, spans, normals))
+    add_blades(parts, rng, stalks, spans, normals, tint, rng.uniform(0.45, 0.65))
     return parts

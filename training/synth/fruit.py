@@ -57,7 +57,8 @@ def _apart(berries: np.ndarray, radius: float) -> np.ndarray:
 
 def bear_fruit(branches: list[Branch], rng: np.random.Generator, *, pepper: bool) -> tuple[list[Cluster], Parts]:
     """With `pepper` false, larger berries in tight, hanging bunches, so that a model learns more than one size."""
-    parts, clusters = Parts(), []
+    parts = Parts()
+    clusters: list[Cluster] = []
     radius = rng.uniform(0.002, 0.0025) if pepper else rng.uniform(0.0035, 0.009)
     palette = (
         (_GREEN, _RED, _RED, _PURPLE) if pepper else (_GREEN, _GREEN, _GREEN, _RED, _PURPLE, _BLUE_BLACK, _BLUE_BLACK)

@@ -52,7 +52,7 @@ def _class_shows(branch: Branch, line: Sighting, arcs: np.ndarray, owners: dict[
     parent = Sighting(
         branch.parent, owners[branch.parent], view, branch.parent.arc[branch.fork] + np.linspace(-0.06, 0.06, 13)
     )
-    end = min(np.searchsorted(arcs, pruning_rules.CHORD), len(arcs) - 1)
+    end = min(int(np.searchsorted(arcs, pruning_rules.CHORD)), len(arcs) - 1)
     if not (line.framed[0] and parent.seen.mean() > 0.4 and line.seen[: end + 1].mean() > 0.4):
         return False
     chord, base = line.pixels[end] - line.pixels[0], line.points[0]

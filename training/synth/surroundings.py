@@ -84,7 +84,7 @@ def cloth(centre: np.ndarray, facing: np.ndarray, rng: np.random.Generator) -> P
     """A hanging sheet with folds."""
     parts, sideways, half = Parts(), unit(np.cross(facing, UP)), rng.uniform(1, 2.6)
     x, z = np.meshgrid(np.linspace(-half, half, 300), np.linspace(-half, half, 12))
-    folds = sum(np.sin(x * rate + rng.uniform(0, 7)) / rate for rate in rng.uniform(4, 30, 4))
+    folds = np.sum([np.sin(x * rate + rng.uniform(0, 7)) / rate for rate in rng.uniform(4, 30, 4)], axis=0)
     x = x + rng.normal(0, 0.1) * z
     grid = centre + x[..., None] * sideways + z[..., None] * UP + folds[..., None] * facing * rng.uniform(0.02, 0.2)
     tint = colour(rng, (0, 360), (0, 0.08) if rng.random() < 0.5 else (0.3, 0.85), (0.35, 0.95))

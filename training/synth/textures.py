@@ -31,7 +31,7 @@ def _patches(rng: np.random.Generator, first: np.ndarray, second: np.ndarray, fi
 
 
 def _scatter(
-    rng: np.random.Generator, image: np.ndarray, tint: np.ndarray, count: int, size: float, thin: bool
+    rng: np.random.Generator, image: np.ndarray, tint: np.ndarray, count: int | np.integer, size: float, thin: bool
 ) -> None:
     """Straws if `thin`, else stones, clods and dead leaves."""
     tints = (tint * np.exp(rng.normal(0, 0.55, (count, 1)) + rng.normal(0, 0.08, (count, 3)))).tolist()
@@ -67,7 +67,8 @@ def _horizon(rng: np.random.Generator) -> np.ndarray:
     sine = np.linspace(HORIZON_SINE, -HORIZON_SINE, SIDE, dtype=np.float32)[:, None]
     blue = colour(rng, (200, 225), (0.03, 0.7), (0.8, 1)) * rng.uniform(0.7, 1.6)
     sky = _patches(rng, blue, np.full(3, rng.uniform(0.6, 1.6)), noise(rng, 1.7, 2.5) - 2 * sine)
-    land = _patches(rng, *(colour(rng, (15, 150), (0.05, 0.6), (0.15, 0.65)) for _ in range(2)), noise(rng, 1.2))
+    first, second = (colour(rng, (15, 150), (0.05, 0.6), (0.15, 0.65)) for _ in range(2))
+    land = _patches(rng, first, second, noise(rng, 1.2))
     land *= np.exp(noise(rng, 0.7, rng.uniform(0.2, 2), SIDE) * rng.uniform(0.1, 0.8))[..., None]
     if rng.random() < 0.4:  # A hedge, with light through it.
         _scatter(rng, land, colour(rng, (70, 140), (0.4, 0.8), (0.3, 0.7)), 9000, rng.uniform(0.7, 2), False)

@@ -144,7 +144,7 @@ def grow_tree(rng: np.random.Generator, twig_spacing: float, *, open_centred: bo
     count, turn = rng.integers(3, 5), rng.uniform(0, 2 * np.pi)
     for number in range(count):
         azimuth, tilt = turn + 2 * np.pi * number / count + rng.normal(0, 0.15), rng.uniform(45, 64)
-        fork = len(line) - 1 - (rng.integers(7) if number else 0)
+        fork = len(line) - 1 - (int(rng.integers(7)) if number else 0)
         extent = (height - 0.3 - line[-1, 2]) / np.cos(np.radians(min(tilt, 50)))
         radius = girth * rng.uniform(0.5, 0.75)
         if not open_centred:

@@ -19,8 +19,15 @@ from zb_perception.io.message_layouts import LAYOUTS
 
 _NEVER = qos.QosTime(0, 0)
 _LATCHED = qos.Qos(
-    *(qos.QosHistory.KEEP_LAST, 1, qos.QosReliability.RELIABLE, qos.QosDurability.TRANSIENT_LOCAL),
-    *(_NEVER, _NEVER, qos.QosLiveliness.AUTOMATIC, _NEVER, False),
+    history=qos.QosHistory.KEEP_LAST,
+    depth=1,
+    reliability=qos.QosReliability.RELIABLE,
+    durability=qos.QosDurability.TRANSIENT_LOCAL,
+    deadline=_NEVER,
+    lifespan=_NEVER,
+    liveliness=qos.QosLiveliness.AUTOMATIC,
+    liveliness_lease_duration=_NEVER,
+    avoid_ros_namespace_conventions=False,
 )
 
 
