@@ -1,10 +1,15 @@
-"""A pinhole camera, in its optical frame (REP 103): x right, y down, z ahead."""
+"""A camera, in its optical frame (REP 103): x right, y down, z ahead."""
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from zb_perception.errors import ZbError
+
+# OpenCV 5 folded the first into the second.
+_undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
+_UNTIL = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.001
 
 
 @dataclass(frozen=True)
@@ -17,15 +22,45 @@ class Camera:
     cy: float
     width: int
     height: int
+    distortion: tuple[float, ...] = ()
+    """OpenCV's 4, 5 or 8 coefficients, or the 4 of its fisheye model. Empty for a rectified image."""
+    fisheye: bool = False
 
     def __post_init__(self) -> None:
-        values = np.array([self.fx, self.fy, self.width, self.height, self.cx, self.cy], float)
+        object.__setattr__(self, "distortion", tuple(map(float, self.distortion)))
+        values = np.array([self.fx, self.fy, self.width, self.height, self.cx, self.cy, *self.distortion], float)
         if not np.isfinite(values).all() or (values[:4] <= 0).any():
             raise ZbError(f"the camera is not calibrated: expected positive focal lengths and size, got {self}")
+        if len(self.distortion) not in ((4,) if self.fisheye else (0, 4, 5, 8)):
+            raise ZbError(f"{len(self.distortion)} distortion coefficients do not fit the lens model")
+
+    @property
+    def _lens(self) -> tuple[np.ndarray, np.ndarray] | None:
+        if not (self.fisheye or any(self.distortion)):
+            return None
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float), np.array(self.distortion)
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Points [..., 3] to pixels [..., 2]."""
-        return points[..., :2] / np.maximum(points[..., 2:], 1e-6) * (self.fx, self.fy) + (self.cx, self.cy)
+        flat = points[..., :2] / np.maximum(points[..., 2:], 1e-6)
+        if (lens := self._lens) is None or not flat.size:
+            return flat * (self.fx, self.fy) + (self.cx, self.cy)
+        rays, zero = np.insert(flat.reshape(-1, 1, 2).astype(float), 2, 1, axis=2), np.zeros(3)
+        return (cv2.fisheye if self.fisheye else cv2).projectPoints(rays, zero, zero, *lens)[0].reshape(flat.shape)
+
+    def rays(self, pixels: np.ndarray) -> np.ndarray:
+        """Pixels [..., 2] to the points [..., 3] that they show at a depth of 1."""
+        rays = np.ones((*pixels.shape[:-1], 3))
+        if (lens := self._lens) is None or not pixels.size:
+            rays[..., :2] = (pixels - (self.cx, self.cy)) / (self.fx, self.fy)
+            return rays
+        column = pixels.reshape(-1, 1, 2).astype(float)
+        if self.fisheye:
+            flat = cv2.fisheye.undistortPoints(column, *lens)
+        else:
+            flat = _undistort(column, *lens, R=None, P=None, criteria=_UNTIL)
+        rays[..., :2] = flat.reshape(pixels.shape)
+        return rays
 
     def sees(self, pixels: np.ndarray) -> np.ndarray:
-        return ((pixels > -0.5) & (pixels < (self.width - 0.5, self.height - 0.5))).all(-1)
+        return np.asarray(((pixels > -0.5) & (pixels < (self.width - 0.5, self.height - 0.5))).all(-1))

@@ -31,6 +31,15 @@ class MaskCrop(NamedTuple):
         return self.x, self.y, self.x + self.pixels.shape[1], self.y + self.pixels.shape[0]
 
 
+class Origin(NamedTuple):
+    """How far the model that found an instance can be trusted with a cut."""
+
+    certainty: float = 1.0
+    """The probability of the instance's class, given that it is an object at all."""
+    knows_retained: bool = True
+    synthetic_only: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Instances:
     """N objects in the camera's pixel grid, best score first. Pixel i spans [i, i + 1)."""
@@ -44,6 +53,8 @@ class Instances:
     size_hw: tuple[int, int]
     overflow: bool = False
     """The frame held more objects above the threshold than the model has slots for."""
+    origins: tuple[Origin, ...] = ()
+    """One for each instance, or none for masks from elsewhere."""
 
     def __post_init__(self) -> None:
         count = len(self.crops)
@@ -53,6 +64,9 @@ class Instances:
 
     def __len__(self) -> int:
         return len(self.crops)
+
+    def origin(self, index: int) -> Origin:
+        return self.origins[index] if self.origins else Origin()
 
     def mask(self, index: int) -> np.ndarray:
         """One whole mask, [H, W] bool. Masks may overlap, as where two shoots cross."""

@@ -12,15 +12,28 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from zb_perception.classes import INTERFERING
 from zb_perception.errors import ZbError
 from zb_perception.inference.segmenter import Segmenter
 from zb_perception.io import atomic, coco
 from zb_perception.io.images import read_photo, write_photo
 from zb_perception.io.sources import VIDEO_SUFFIXES, OutputNames, Video, find_media
-from zb_perception.overlay import draw_overlay
+from zb_perception.overlay import draw_cuts, draw_overlay
+from zb_perception.targets.one_frame import find_cut_points
 
 FORMAT_VERSION = 1
 _log = logging.getLogger(__name__)
+
+
+def _verdict(found: Sequence[str], classes: Sequence[str]) -> dict[str, Any]:
+    """`prune` says whether any interfering branch shows, and is None for a model that knows of none."""
+    prune = any(name in INTERFERING for name in found) if set(classes) & set(INTERFERING) else None
+    return {"counts": {name: found.count(name) for name in classes}, "prune": prune}
+
+
+def _sentence(image: dict[str, Any]) -> str:
+    counts = ", ".join(f"{count} {name}" for name, count in image["counts"].items() if count) or "nothing"
+    return counts + {True: "; prune", False: "; nothing to prune", None: ""}[image["prune"]]
 
 
 class _Predictions:
@@ -28,21 +41,28 @@ class _Predictions:
         self._segmenter, self._out = segmenter, out.resolve()
         self.images: list[dict[str, Any]] = []
         self.annotations: list[dict[str, Any]] = []
+        self.photos: dict[str, str] = {}
         self._names = OutputNames()
 
     def _segment(self, rgb: np.ndarray, source: Path, overlay: Path, **extra: int) -> np.ndarray:
         instances, number = self._segmenter(rgb), len(self.images) + 1
         image = {"id": number, "file_name": os.path.relpath(source, self._out), "overlay": str(overlay)}
-        self.images.append(
-            image | {"height": rgb.shape[0], "width": rgb.shape[1], "overflow": instances.overflow} | extra
-        )
-        for record in coco.annotations(instances, number, self._segmenter.info.classes):
+        image |= {"height": rgb.shape[0], "width": rgb.shape[1], "overflow": instances.overflow}
+        classes, cuts = self._segmenter.info.classes, find_cut_points(instances, rgb)
+        self.images.append(image | _verdict(instances.class_names, classes) | extra)
+        records = coco.annotations(instances, number, classes)
+        for cut in cuts:
+            records[cut.instance]["cut"] = {"pixel": (cut.pixel + 0.5).round(1).tolist(), "angle": round(cut.angle, 3)}
+        for record in records:
             self.annotations.append({"id": len(self.annotations) + 1, **record})
-        return draw_overlay(rgb, instances)
+        picture = draw_overlay(rgb, instances)
+        draw_cuts(picture, cuts)
+        return picture
 
     def add_photo(self, source: Path, name: Path) -> None:
         rgb, overlay = read_photo(source), "overlays" / self._names.claim(name, ".jpg")
         write_photo(self._out / overlay, self._segment(rgb, source, overlay))
+        self.photos[str(source)] = _sentence(self.images[-1])
 
     def add_video(self, source: Path, name: Path) -> None:
         video, overlay, writer = Video(source), "overlays" / self._names.claim(name, ".mp4"), None
@@ -85,4 +105,5 @@ def predict(segmenter: Segmenter, paths: Sequence[Path], out: Path) -> dict[str,
     if crowded := sum(image["overflow"] for image in predictions.images):
         _log.warning("%d images hold more objects than the model has slots for; see `overflow` in the JSON", crowded)
     counts = Counter(classes[record["category_id"] - 1] for record in predictions.annotations)
-    return {"images": len(predictions.images), "instances": dict(counts), "failures": failures, "out": str(out)}
+    totals = {"images": len(predictions.images), "instances": dict(counts), "failures": failures, "out": str(out)}
+    return {"photos": predictions.photos} | totals

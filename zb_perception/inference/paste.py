@@ -5,9 +5,10 @@ import math
 import cv2
 import numpy as np
 
+from zb_perception.classes import RETAINED
 from zb_perception.inference.backend import Outputs
 from zb_perception.inference.model_info import ModelInfo
-from zb_perception.instances import Instances, MaskCrop
+from zb_perception.instances import Instances, MaskCrop, Origin
 
 
 def paste_mask(logits: np.ndarray, span_xyxy: list[float], size_hw: tuple[int, int]) -> MaskCrop | None:
@@ -61,4 +62,6 @@ def to_instances(
             box[:] = crop.xyxy
     overflow = bool(outputs.overflow_score[0] > thresholds.min())
     names = tuple(info.classes[label] for label in labels[kept])
-    return Instances(boxes, outputs.scores[kept], names, tuple(pasted.values()), size_hw, overflow)
+    trust = RETAINED in info.classes, info.provenance.synthetic_only
+    origins = tuple(Origin(certainty, *trust) for certainty in outputs.class_probs[kept].max(1).tolist())
+    return Instances(boxes, outputs.scores[kept], names, tuple(pasted.values()), size_hw, overflow, origins)

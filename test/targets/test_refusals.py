@@ -1,0 +1,113 @@
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+import pytest
+from helpers import ROOT
+from solids import CAMERA, CUT, FORK, LIMB, SHOOT, UP, Ball, Cylinder, degrees, picture, through, way
+
+from zb_perception import find_targets
+from zb_perception.instances import Origin
+from zb_perception.targets.target import Refusal
+
+SLOPING = through("retained", FORK, way(55), 0.012)
+BEFORE = np.array([0, 0, -1.0])
+HALFWAY = SHOOT.at(0.1)
+
+
+def cuts(*solids, up=UP, score=1, **options):
+    instances, depth = picture(*solids)
+    found = find_targets(replace(instances, scores=instances.scores * score), depth, CAMERA, up=up, **options)
+    return [target for target in found if target.is_cut]
+
+
+def reasons(*solids, **options):
+    return [target.refusal for target in cuts(*solids, **options)]
+
+
+CASES = {
+    "a leaf before the fork": ("base_hidden", LIMB, SHOOT, Ball(None, 0.8 * CUT, 0.015)),
+    "no parent": ("base_hidden", SHOOT._replace(length=0.15)),
+    "it passes behind the limb": ("base_hidden", LIMB, SHOOT._replace(start=FORK + np.array([0, 0, 0.05]))),
+    "it ends before the limb": ("base_hidden", LIMB, SHOOT._replace(start=FORK + 0.04 * BEFORE)),
+    "a stub that is already cut": ("base_hidden", LIMB, SHOOT._replace(length=0.027)),
+    "the fork is below the picture": ("base_out_of_view", SHOOT._replace(start=FORK - 0.2 * UP, length=0.5)),
+    "thick": ("too_thick", LIMB._replace(radius=0.02), SHOOT._replace(radius=0.014)),
+    "a flat upright": ("class_contradicted", through("retained", FORK, UP, 0.012), SHOOT._replace(axis=way(85))),
+    "an outward centripetal": ("class_contradicted", SLOPING, Cylinder("centripetal", FORK, way(110), 0.25, 0.005)),
+    "a competitor with no rival": ("no_rival", LIMB, SHOOT._replace(name="competitive")),
+    "it bears a twig": ("carries_retained", LIMB, SHOOT, Cylinder("retained", HALFWAY, way(60), 0.1, 0.003)),
+    "it bears fruit": ("carries_fruit", LIMB, SHOOT, Ball("cluster", HALFWAY + np.array([0.027, 0, 0]), 0.025)),
+    "a wire before it": ("no_approach", LIMB, SHOOT, through(None, CUT + 0.012 * BEFORE, way(80), 0.0007)),
+    "a wire behind it": ("no_approach", LIMB, SHOOT, through(None, CUT - 0.008 * BEFORE, way(90), 0.001)),
+    "a hose beside it": ("no_approach", LIMB, SHOOT, through(None, CUT + np.array([0.016, 0, 0]), UP, 0.008)),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_each_refusal_has_its_name(case):
+    reason, *solids = CASES[case]
+    assert reasons(*solids) == [reason]
+
+
+def test_what_only_passes_by_is_no_burden():
+    behind = HALFWAY + np.array([0, 0, 0.15])
+    assert reasons(LIMB, SHOOT, Cylinder("retained", behind, way(60), 0.1, 0.004), Ball("cluster", behind, 0.03)) == [
+        None
+    ]
+
+
+def test_range_gravity_and_depth():
+    assert reasons(LIMB, SHOOT, max_range=0.45) == reasons(LIMB, SHOOT, min_range=0.55) == ["out_of_range"]
+    assert reasons(LIMB, SHOOT, up=None) == ["no_gravity"]
+    assert reasons(LIMB, SHOOT, up=-UP) == ["class_contradicted"]
+    instances, depth = picture(LIMB, SHOOT)
+    noise = np.random.default_rng(0).normal(0, 0.02, depth.shape)
+    for poor in (depth * ~instances.mask(1), depth + noise, np.ones_like(depth), np.roll(depth, 40, 1)):
+        assert find_targets(instances, poor, CAMERA, up=UP)[0].refusal == "poor_depth"
+
+
+@pytest.mark.parametrize(
+    ("origin", "options", "reason"),
+    [
+        (Origin(certainty=0.55), {}, "class_unsure"),
+        (Origin(knows_retained=False), {"allow_synthetic_model": True}, "model_lacks_retained"),
+        (Origin(synthetic_only=True), {}, "synthetic_model"),
+        (Origin(synthetic_only=True), {"allow_synthetic_model": True}, None),
+    ],
+)
+def test_the_model_must_be_fit_to_cut_by(origin, options, reason):
+    instances, depth = picture(LIMB, SHOOT)
+    assert find_targets(replace(instances, origins=(origin,) * 2), depth, CAMERA, up=UP, **options)[0].refusal == reason
+
+
+def test_a_models_word_does_not_outweigh_doubtful_geometry():
+    spur, inward = SHOOT._replace(length=0.1, radius=0.0022), Cylinder("centripetal", FORK, way(-50), 0.25, 0.005)
+    assert reasons(LIMB, SHOOT, score=0.9) == reasons(SLOPING, inward, score=0.9) == reasons(LIMB, spur) == [None]
+    assert reasons(LIMB, spur, score=0.9) == reasons(LIMB, inward, score=0.9) == ["class_unsure"]
+
+
+def test_no_second_cut_on_wood_that_the_first_removes():
+    assert reasons(LIMB, SHOOT, Cylinder("upright", HALFWAY, way(35), 0.12, 0.003)) == [None, "second_cut"]
+
+
+@pytest.mark.parametrize("stem", [LIMB, Cylinder("retained", FORK, -UP, 0.2, 0.011)])
+def test_the_thinner_of_a_competing_pair_is_offered_alone(stem):
+    pair = [Cylinder("competitive", FORK, way(lean), 0.25, radius) for lean, radius in ((-18, 0.008), (18, 0.0065))]
+    assert reasons(stem, *pair) == ["rival_chosen", None]
+    assert reasons(stem, pair[0]) == ["no_rival"]
+
+
+def test_the_approach_turns_away_from_a_hand_unless_that_is_the_robots_own():
+    hand = Ball(None, CUT + np.array([0.04, 0, -0.12]), 0.02)
+    (free,), (turned,) = cuts(LIMB, SHOOT), cuts(LIMB, SHOOT, hand)
+    assert turned.refusal is None
+    assert turned.rotation[0, 2] > 0.2
+    assert degrees(turned.rotation[:, 2], UP) == pytest.approx(90, abs=1)
+    (masked,) = cuts(LIMB, SHOOT, hand, self_mask=picture(hand)[1] < 2)
+    assert masked.rotation == pytest.approx(free.rotation)
+
+
+def test_the_manual_explains_every_reason():
+    page = (ROOT / "docs" / "targets.md").read_text()
+    assert [reason for reason in get_args(Refusal) if f"| `{reason}` |" not in page] == []

@@ -1,0 +1,116 @@
+"""From a frame's instances to tracked targets, with no ROS. The node is a shell around this."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from zb_perception.camera import Camera
+from zb_perception.errors import ZbError
+from zb_perception.instances import Instances
+from zb_perception.targets.approach import own_points
+from zb_perception.targets.cloud import Cloud
+from zb_perception.targets.ids import Ids
+from zb_perception.targets.one_frame import CLOUD_BEYOND_RANGE_M, find_cut_points
+from zb_perception.targets.scene import Scene
+from zb_perception.targets.settings import TargetSettings
+from zb_perception.targets.target import CutPoint, Refusal, Target
+from zb_perception.targets.tracker import Tracker, Viewpoint
+from zb_perception.vectors import length
+
+_JUMP_NS, _MOST_LATE_FRAMES = 10**9, 3
+_JAWS_REACH_M = 0.03
+
+
+class Frame(NamedTuple):
+    stamp_ns: int
+    rgb: np.ndarray
+    instances: Instances
+    ids: tuple[str, ...]
+
+
+class Geometry(NamedTuple):
+    """What places a frame in space. Tracks are fused in the fixed frame."""
+
+    depth_m: np.ndarray
+    camera: Camera
+    fixed_from_camera: np.ndarray
+    up: np.ndarray | None
+    """In the camera's frame."""
+
+
+class Located(NamedTuple):
+    targets: list[Target]
+    """In the camera's frame: what is offered, in work order, then what is withheld."""
+    scene: Scene
+    cloud: Cloud
+    max_range: float
+
+    def obstacles(self) -> np.ndarray:
+        """All points in range but the offered clusters, and the offered branches where the jaws close."""
+        points, pixels = self.cloud.points, self.cloud.pixels
+        kept = length(points) <= self.max_range
+        for target in self.targets:
+            if not target.refusal:
+                reach = _JAWS_REACH_M if target.is_cut else target.size.max()
+                near = np.flatnonzero(length(points - target.position.astype(np.float32)) < reach)
+                near = near[own_points(self.scene, target, points[near], pixels[near])]
+                for _, parent in target.parents:
+                    near = near[parent.distance(points[near]) > target.diameter / 2]
+                kept[near] = False
+        return points[kept]
+
+
+def cut_points(frame: Frame, located: Located | None) -> list[CutPoint]:
+    """Where the frame's cuts are in space, or else where the image alone puts them."""
+    cuts = {
+        cut.instance: CutPoint.of(cut.instance, cut.position, cut.axis, cut.diameter, located.scene.camera)
+        for cut in (located.targets if located else ())
+        if located and cut.is_cut and cut.located and cut.instance is not None
+    }
+    return [*cuts.values(), *find_cut_points(frame.instances, frame.rgb, skip=cuts)]
+
+
+class Pipeline:
+    """`identify` and `locate` may each run in a thread of its own, and the rest may be called from a third."""
+
+    def __init__(self, settings: TargetSettings, self_mask: np.ndarray | None = None) -> None:
+        self.settings, self._self_mask = settings, self_mask
+        self._ids, self._lock = Ids(), threading.RLock()
+        self._tracker = Tracker(self._ids)
+        self._latest_ns: int | None = None
+        self._late_frames = 0
+
+    def reset(self) -> None:
+        with self._lock:
+            self._tracker.reset()
+            self._ids.reset()
+            self._latest_ns = None
+
+    def close(self, track_id: str, reason: Refusal) -> bool:
+        """The planner is `done` with a track, or has `skipped` it. False if there is none such."""
+        with self._lock:
+            return self._tracker.close(track_id, reason)
+
+    def identify(self, stamp_ns: int, rgb: np.ndarray, instances: Instances) -> Frame:
+        return Frame(stamp_ns, rgb, instances, self._ids.assign(instances))
+
+    def _advance(self, stamp_ns: int) -> None:
+        """A frame that comes twice or late must not confirm anything. Time that has gone back for good resets."""
+        if self._latest_ns is not None and stamp_ns <= self._latest_ns:
+            self._late_frames += stamp_ns < self._latest_ns
+            if self._latest_ns - stamp_ns < _JUMP_NS and self._late_frames < _MOST_LATE_FRAMES:
+                raise ZbError("the image's stamp is no later than the one before")
+            self.reset()
+        self._latest_ns, self._late_frames = stamp_ns, 0
+
+    def locate(self, frame: Frame, geometry: Geometry) -> Located:
+        settings = self.settings
+        scene = Scene(frame.instances, geometry.camera, geometry.depth_m, frame.rgb, self._self_mask)
+        cloud = Cloud.of(scene, settings.max_range + CLOUD_BEYOND_RANGE_M)
+        view = Viewpoint(frame.stamp_ns, geometry.fixed_from_camera, geometry.up)
+        with self._lock:
+            self._advance(frame.stamp_ns)
+            targets = self._tracker.update(scene, cloud, view, frame.ids, settings)
+        camera_from_fixed = np.linalg.inv(geometry.fixed_from_camera)
+        return Located([target.moved(camera_from_fixed) for target in targets], scene, cloud, settings.max_range)

@@ -1,0 +1,131 @@
+"""A way to a target, at right angles to its X, on which the tool meets nothing that the depth image shows."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from zb_perception.targets.cloud import Cloud
+from zb_perception.targets.rods import depth_tolerance
+from zb_perception.targets.scene import Scene
+from zb_perception.targets.settings import TargetSettings
+from zb_perception.targets.target import Rod, Target, frame
+from zb_perception.vectors import across, length, unit
+
+# About the camera's line of sight, which is the one way that is known to be free. Nearest first.
+_TURNS = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 75, -75])
+_THORN_M, _OVERSHOOT_M = 0.016, 0.005
+_LEAST_AREA_M2 = 16e-6
+"""Less than this in the way is a thorn or a speck of noise. A 1 mm wire shows as more."""
+_SCREEN_M = 0.035
+"""What is less far before the target is the fork itself, or an obstacle in its own right."""
+_BEHIND_M = np.array([0, 0.012, 0.024])
+"""A camera sees the front of a hose, and the rest of it lies behind."""
+_AROUND = np.array([[0, 0], *(np.array([np.cos(turn), np.sin(turn)]) for turn in np.arange(8) * np.pi / 4)])
+
+
+class Obstacles(NamedTuple):
+    offsets: np.ndarray
+    """Points [N, 3], from the target's position."""
+    areas: np.ndarray
+
+
+def own_points(scene: Scene, target: Target, points: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Which points are a cluster's own, or a cut's branch and its parents with their thorns."""
+    noise = 0.6 * depth_tolerance(float(target.position[2])) + 0.001
+    if target.is_cut:
+        rods = [(target.instance, Rod(target.position, target.axis, target.diameter / 2)), *target.parents]
+        heights = [(index, rod.distance(points)) for index, rod in rods]
+    else:
+        radii = target.size / 2
+        heights = [(target.instance, (length((points - target.position) @ target.rotation / radii) - 1) * radii.min())]
+    own = np.zeros(len(points), bool)
+    for index, height in heights:
+        own |= height < noise
+        if target.instance is not None and index is not None:
+            near = np.flatnonzero((height < _THORN_M) & ~own)
+            own[near] = scene.covers(index, pixels[near, None] + 1.25 * scene.slack_px * _AROUND).any(1)
+    return own
+
+
+@lru_cache(maxsize=2)
+def _probes(settings: TargetSettings) -> Obstacles:
+    """Points in the target's frame, weighed so that a twentieth of the jaws' way or a quarter of the body's blocks."""
+    reach, radius = settings.jaw_length + settings.approach_length, settings.tool_radius
+    coarse, fine = np.linspace(-reach, reach, 25), np.linspace(-1, 1, 17) * settings.jaw_length
+    body = np.stack(np.meshgrid([-0.7 * radius, 0, 0.7 * radius], coarse, coarse[:12]), -1).reshape(-1, 3)
+    body = body[length(body[:, 1:]) > settings.jaw_length]
+    jaws = np.stack(np.meshgrid([0], fine, fine), -1).reshape(-1, 3)
+    jaws = jaws[length(jaws) <= settings.jaw_length]
+    shares = (
+        (coarse[1] - coarse[0]) ** 2 / (6 * radius * settings.approach_length) / 0.25,
+        (fine[1] - fine[0]) ** 2 / (settings.jaw_opening * settings.jaw_length) / 0.05,
+    )
+    return Obstacles(np.vstack([body, jaws]), _LEAST_AREA_M2 * np.repeat(shares, (len(body), len(jaws))))
+
+
+def _unseen(scene: Scene, cloud: Cloud, target: Target, settings: TargetSettings) -> Obstacles:
+    """Space that a limb, a leaf or a hand screens from the camera could hold a wire."""
+    probes = _probes(settings)
+    offsets = probes.offsets @ target.rotation.T
+    points = target.position + offsets
+    hidden = cloud.screen_at(scene.camera.project(points)) < np.minimum(points[:, 2], target.position[2]) - _SCREEN_M
+    return Obstacles(offsets[hidden], probes.areas[hidden])
+
+
+def obstacles(scene: Scene, cloud: Cloud, target: Target, settings: TargetSettings) -> Obstacles:
+    """What lies in the slab that the tool could sweep. `target` is in the camera's frame."""
+    reach = settings.jaw_length + settings.approach_length + settings.tool_radius + target.size.max()
+    along = cloud.points @ target.axis.astype(np.float32) - np.float32(target.position @ target.axis)
+    near = np.flatnonzero(np.abs(along) < max(settings.tool_radius, settings.jaw_thickness) + settings.clearance + 0.01)
+    near = near[length(cloud.points[near] - target.position) < reach]
+    points = cloud.points[near]
+    points = points[~own_points(scene, target, points, cloud.pixels[near])]
+    areas = (points[:, 2] * cloud.cell_px / scene.camera.fx) ** 2
+    solid = (points + _BEHIND_M[:, None, None] * unit(points)).reshape(-1, 3) - target.position
+    unseen = _unseen(scene, cloud, target, settings)
+    return Obstacles(np.vstack([solid, unseen.offsets]), np.concatenate([*[areas] * len(_BEHIND_M), unseen.areas]))
+
+
+def in_tool(
+    x: np.ndarray, y: np.ndarray, z: np.ndarray, target: Target, settings: TargetSettings, margin: np.ndarray | float
+) -> np.ndarray:
+    """Whether points in the target's frame come within `margin` of the tool on its way in."""
+    front = settings.jaw_length if target.is_cut else target.size[2] / 2 + margin
+    body = (
+        (np.hypot(x, y) < settings.tool_radius + margin)
+        & (z < margin - front)
+        & (z > -front - settings.approach_length)
+    )
+    if not target.is_cut:
+        return body
+    jaws = (np.abs(x) < settings.jaw_thickness / 2 + margin) & (np.abs(y) < settings.jaw_opening / 2 + margin)
+    return body | jaws & (z >= -front) & (z < target.diameter / 2 + _OVERSHOOT_M + margin)
+
+
+def _clear_of_parents(target: Target, ways: np.ndarray, settings: TargetSettings) -> np.ndarray:
+    """The jaws may come as near the parent as the cut is, but no nearer. The body keeps its clearance."""
+    back = np.concatenate([np.linspace(0, settings.jaw_length, 7), settings.jaw_length + np.linspace(0, 0.04, 3)])
+    needed = np.where(back < settings.jaw_length, target.diameter / 2, settings.tool_radius + settings.clearance)
+    path = target.position - back[:, None] * ways[:, None]
+    clear = np.ones(len(ways), bool)
+    for _, parent in target.parents:
+        clear &= (parent.distance(path) >= needed).all(1)
+    return clear
+
+
+def with_approach(target: Target, seen: Iterable[Obstacles], eye: np.ndarray, settings: TargetSettings) -> Target:
+    """Turned about its X to the first way that is clear in each of several frames, or else refused."""
+    axis = target.axis
+    _, side, ahead = frame(axis, unit(across(target.position - eye, axis))).T
+    ways = np.cos(_TURNS)[:, None] * ahead + np.sin(_TURNS)[:, None] * side
+    sides = np.cos(_TURNS)[:, None] * side - np.sin(_TURNS)[:, None] * ahead
+    clear = _clear_of_parents(target, ways, settings)
+    for offsets, areas in seen:
+        hit = in_tool(offsets @ axis, sides @ offsets.T, ways @ offsets.T, target, settings, settings.clearance)
+        clear &= hit @ areas < _LEAST_AREA_M2
+    if not clear.any():
+        return target.refused("no_approach")
+    return replace(target, rotation=frame(axis, ways[clear.argmax()]))

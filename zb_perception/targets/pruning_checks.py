@@ -1,0 +1,102 @@
+"""Whether a branch's geometry bears out its class, and which limb of a competing pair is cut.
+
+Geometry can contradict any label. It can also raise a doubt, which only a label with a score of 1 outweighs: a model
+is never that sure.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from zb_perception.targets.forks import Fork
+from zb_perception.targets.scene import Scene
+from zb_perception.targets.target import Refusal, Target
+from zb_perception.vectors import degrees_between, length, unit
+
+_CHORD_M = 0.2
+_SPUR_DIAMETER, _SPUR_LENGTH = 0.0065, 0.17
+_RIVAL_DEGREES, _RIVAL_REACH = 50, 0.06
+_COMPETITIVE = "competitive"
+
+
+def _chord(scene: Scene, index: int, fork: Fork) -> np.ndarray:
+    """From the base to as much of the first 20 cm as can be measured."""
+    base = fork.rod.point - fork.stub_length * fork.rod.axis
+    farthest = min(_CHORD_M * scene.camera.fx / base[2], fork.line.arc[-1] - fork.line.widths[-1])
+    for share in (1, 0.85, 0.6):
+        point = scene.bark_at(index, fork.line, share * farthest)
+        if point is not None and degrees_between(point - base, fork.rod.axis) < 35:
+            return point + fork.rod.radius * unit(point) - base
+    return fork.rod.axis * fork.stub_length
+
+
+def _rival(scene: Scene, index: int, fork: Fork) -> np.ndarray | None:
+    """The direction of other wood that runs on from the fork at a narrow angle to this branch."""
+    rod = fork.rod
+    ahead = scene.camera.project(rod.point + 0.03 * rod.axis)
+    parents = dict(fork.parents)
+    for other in [*parents, *(other for other in scene.touching(index, 0.04 * scene.camera.fx) if other in scene.wood)]:
+        if (line := scene.line(other)) is None:
+            continue
+        arc, reach = line.nearest(ahead)[1], 0.02 * scene.camera.fx / rod.point[2]
+        if not reach / 2 < arc < line.arc[-1] - reach / 2:
+            continue
+        if other in parents:
+            way = parents[other].axis
+        else:
+            near, far = (scene.bark_at(other, line, place) for place in (arc - reach, arc + reach))
+            if near is None or far is None or length((near + far) / 2 - rod.point) > _RIVAL_REACH + 0.02:
+                continue
+            way = unit(far - near) * np.sign((far - near) @ rod.axis)
+        if degrees_between(way, rod.axis) < _RIVAL_DEGREES:
+            return way
+    return None
+
+
+def check_class(scene: Scene, index: int, fork: Fork, up: np.ndarray) -> Refusal | None:
+    name, chord, parent = scene.instances.class_names[index], _chord(scene, index, fork), fork.parents[0][1]
+    tilt = degrees_between(chord, up)
+    # A short, thin shoot may be a fruiting spur.
+    doubt: Any = 2 * fork.rod.radius < _SPUR_DIAMETER and length(chord) < _SPUR_LENGTH
+    if name == "upright":
+        if tilt > 45:
+            return "class_contradicted"
+        doubt |= tilt > 28
+    elif name == _COMPETITIVE:
+        if (rival := _rival(scene, index, fork)) is None:
+            return "no_rival"
+        doubt |= (
+            degrees_between(chord, rival) > 38
+            or tilt > degrees_between(rival, up)
+            or fork.rod.radius > 1.1 * parent.radius
+        )
+    else:
+        # Limbs rise outwards, so a limb's lean shows where the tree's centre is.
+        rise = parent.axis @ up
+        outward = unit(chord) @ unit(parent.axis - rise * up) * np.sign(rise)
+        leans = 0.15 < abs(rise) < 0.95
+        if leans and outward > 0.5:
+            return "class_contradicted"
+        doubt |= not leans or outward > -0.2 or tilt > 105
+    return "class_unsure" if doubt and scene.instances.scores[index] < 1 else None
+
+
+def compete(a: Target, b: Target) -> bool:
+    """Whether two cuts are on the limbs of one competing pair."""
+    if not (a.is_cut and b.is_cut and _COMPETITIVE in (a.class_name, b.class_name)):
+        return False
+    apart = length(a.position - a.size[0] * a.axis - b.position + b.size[0] * b.axis)
+    return bool(apart < _RIVAL_REACH and degrees_between(a.axis, b.axis) < _RIVAL_DEGREES)
+
+
+def spare_rivals(targets: list[Target], chosen: list[Target]) -> list[Target]:
+    """Of a competing pair, offer the thinner alone, unless the other was `chosen` before."""
+    result, chosen = list(targets), list(chosen)
+    offered = [number for number, target in enumerate(targets) if target.is_cut and not target.refusal]
+    for number in sorted(offered, key=lambda number: targets[number].diameter):
+        target = targets[number]
+        if any(compete(target, other) for other in chosen if not target.id or other.id != target.id):
+            result[number] = target.refused("rival_chosen")
+        else:
+            chosen.append(target)
+    return result

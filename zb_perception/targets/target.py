@@ -1,0 +1,141 @@
+"""A cut or a pick, and the reasons for which one is withheld."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from zb_perception.camera import Camera
+from zb_perception.classes import CLUSTER
+from zb_perception.vectors import across, length, transformed
+
+Refusal = Literal[
+    "no_gravity",
+    "model_lacks_retained",
+    "synthetic_model",
+    "base_out_of_view",
+    "base_hidden",
+    "partly_hidden",
+    "poor_depth",
+    "out_of_range",
+    "too_thick",
+    "class_unsure",
+    "class_contradicted",
+    "no_rival",
+    "rival_chosen",
+    "carries_retained",
+    "carries_fruit",
+    "second_cut",
+    "no_approach",
+    "unconfirmed",
+    "stale",
+    "done",
+    "skipped",
+]
+
+
+class RefusedError(Exception):
+    """Ends a measurement that cannot go on."""
+
+    def __init__(self, reason: Refusal) -> None:
+        self.reason = reason
+
+
+class Rod(NamedTuple):
+    """A straight stretch of wood."""
+
+    point: np.ndarray
+    axis: np.ndarray
+    radius: float
+    depth_error: float = 0.0
+
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        """From the bark."""
+        return length(across(points - self.point, self.axis)) - self.radius
+
+    def moved(self, matrix: np.ndarray) -> "Rod":
+        return self._replace(point=transformed(matrix, self.point), axis=matrix[:3, :3] @ self.axis)
+
+
+def frame(x: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """The rotation whose columns are the unit vectors x, z cross x, and z."""
+    return np.array([x, z[[1, 2, 0]] * x[[2, 0, 1]] - z[[2, 0, 1]] * x[[1, 2, 0]], z]).T
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Act on it only if `refusal` is None. What could not be measured is NaN."""
+
+    class_name: str
+    score: float
+    instance: int | None
+    """Its index in the frame's instances. None for a track that this frame does not show."""
+    refusal: Refusal | None = None
+    position: np.ndarray = field(default_factory=lambda: np.full(3, np.nan))
+    """The cut, on the branch's centre line, or the cluster's centre."""
+    rotation: np.ndarray = field(default_factory=lambda: np.eye(3))
+    """Columns X (base to tip, or away from the stalk), Y, and Z (the way the tool moves)."""
+    size: np.ndarray = field(default_factory=lambda: np.full(3, np.nan))
+    """A cut's stub length, diameter and diameter, or a cluster's extent along X, Y and Z."""
+    covariance: np.ndarray = field(default_factory=lambda: np.full((3, 3), np.nan))
+    """Of the position."""
+    axis_error: float = np.nan
+    """Standard deviation of X, in radians."""
+    stalk: np.ndarray | None = None
+    """Where to cut a cluster off, if that can be told."""
+    parents: tuple[tuple[int, Rod], ...] = ()
+    """The wood that a cut's branch forks from, each with its instance."""
+    id: str = ""
+    seen_ns: int = 0
+
+    @property
+    def is_cut(self) -> bool:
+        return self.class_name != CLUSTER
+
+    @property
+    def located(self) -> bool:
+        return not np.isnan(self.position[0])
+
+    @property
+    def axis(self) -> np.ndarray:
+        return self.rotation[:, 0]
+
+    @property
+    def diameter(self) -> float:
+        return float(self.size[1])
+
+    def refused(self, reason: Refusal | None) -> "Target":
+        """The first reason stands."""
+        return self if self.refusal or not reason else replace(self, refusal=reason)
+
+    def moved(self, matrix: np.ndarray) -> "Target":
+        """The same target in another frame."""
+        if not self.located:
+            return self
+        turn = matrix[:3, :3]
+        return replace(
+            self,
+            position=transformed(matrix, self.position),
+            rotation=turn @ self.rotation,
+            covariance=turn @ self.covariance @ turn.T,
+            stalk=None if self.stalk is None else transformed(matrix, self.stalk),
+            parents=tuple((index, rod.moved(matrix)) for index, rod in self.parents),
+        )
+
+
+class CutPoint(NamedTuple):
+    """A cut in the image, for visual servoing. It never authorises a cut."""
+
+    instance: int
+    pixel: np.ndarray
+    """x and y, where the centre of pixel i is at i."""
+    angle: float
+    """From base to tip, in radians from the image's x towards its y."""
+    width: float
+    """The branch's, in pixels."""
+
+    @classmethod
+    def of(cls, instance: int, position: np.ndarray, axis: np.ndarray, diameter: float, camera: Camera) -> "CutPoint":
+        pixel, ahead = camera.project(np.array([position, position + 0.005 * axis]))
+        angle = float(np.arctan2(ahead[1] - pixel[1], ahead[0] - pixel[0]))
+        return cls(instance, pixel, angle, float(diameter * camera.fx / position[2]))
