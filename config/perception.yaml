@@ -1,7 +1,7 @@
-# The node's parameters, at their defaults. Copy this file and pass it as params_file:=.
+# The node's parameters, at their defaults. Copy this file and pass it as params_file:=. Lengths are metres.
 /**:
   ros__parameters:
-    # A model file from `zb export`, or a training run. Empty: the starter.
+    # A model file from `zb export`, or a run, or several with commas. Empty: the starter.
     model: ""
     # auto, tensorrt, cpu or torch.
     backend: auto
@@ -11,5 +11,53 @@
     score_threshold: -1.0
     # Seconds with no frame until results are withdrawn.
     input_timeout: 0.75
+    # An image that is white where the camera sees the robot's own tool.
+    self_mask: ""
     # Configure and activate at start, with no lifecycle manager.
     autostart: true
+
+    # A frame that stands still, with Z up. Tracks are fused in it.
+    world_frame: ""
+    # For a fixed camera, in place of world_frame: up, in its optical frame.
+    camera_up: [0.0, 0.0, 0.0]
+    # The frame that targets are published in. Empty: the camera's.
+    target_frame: ""
+    # Seconds by which depth and colour stamps may differ.
+    max_skew: 0.016
+    # raw, rectified, or auto, which takes a topic with `rect` in its name as rectified.
+    lens: auto
+
+    # From the parent's bark to the cut, along the branch.
+    stub_length: 0.015
+    # The thickest wood that the tool cuts.
+    max_diameter: 0.025
+    # The nearest target, from the camera.
+    min_range: 0.15
+    # The farthest target or obstacle.
+    max_range: 1.4
+    # The largest standard deviation of a cut that is offered.
+    max_error: 0.006
+    # Standard deviation of your hand-eye calibration, added to covariances.
+    pose_error: 0.0
+    # How sure a target's class must be.
+    min_certainty: 0.7
+    # Offer cuts from a model that saw only generated scenes.
+    allow_synthetic_model: false
+    # Outer width of the open jaws, across the branch.
+    jaw_opening: 0.04
+    # Their thickness, along the branch.
+    jaw_thickness: 0.008
+    # From the cut back to the tool's body.
+    jaw_length: 0.06
+    # Radius of the tool's body.
+    tool_radius: 0.025
+    # How far behind the jaws the body's way must be clear.
+    approach_length: 0.12
+    # Kept between the tool and everything but the branch and its parent.
+    clearance: 0.004
+    # Room for a blade in a narrow fork. The stub grows until there is.
+    blade_gap: 0.003
+    # Good sightings before a target is offered.
+    confirm_frames: 3
+    # Seconds unseen after which a target is withheld.
+    max_age: 0.5

@@ -12,12 +12,15 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 TOPICS = {
     "image": "Colour topic, raw or compressed.",
-    "camera_info": "Camera info topic. Masks and boxes do not need it.",
-    "depth": "Depth topic. Masks and boxes do not need it.",
+    "camera_info": "The colour camera's info topic. Only 3D targets need it.",
+    "depth": "Depth topic, registered to colour. Only 3D targets need it.",
 }
 PARAMETERS = {
-    "model": (str, "Model file from `zb export`, in place of the starter."),
+    "model": (str, "Model file from `zb export`, in place of the starter; several with commas."),
     "backend": (str, "auto, tensorrt, cpu or torch."),
+    "world_frame": (str, "A frame that stands still, with Z up."),
+    "target_frame": (str, "The frame that targets are published in."),
+    "allow_synthetic_model": (bool, "true to offer cuts from a model that saw only generated scenes."),
     "use_sim_time": (bool, "true when a bag or a simulator gives the clock."),
 }
 BAD_INPUT_EXIT_CODE = 2

@@ -7,6 +7,7 @@ from helpers import ROOT
 
 TRAINING = {"torch", "torchvision", "timm", "lightning", "zb_training"}
 ROS = {"rclpy", "rcl_interfaces", "sensor_msgs", "std_msgs", "vision_msgs", "diagnostic_msgs"}
+ROS |= {"builtin_interfaces", "geometry_msgs", "std_srvs", "tf2_msgs", "visualization_msgs"}
 NEVER = {"ultralytics", "cv_bridge", "pycuda"}
 
 

@@ -28,7 +28,7 @@ def test_the_generated_bindings_are_upstreams_types(name):
 
 def test_the_parameter_file_lists_every_parameter_at_its_default():
     text = (ROOT / "config" / "perception.yaml").read_text()
-    assert yaml.safe_load(text)["/**"]["ros__parameters"] == Settings().model_dump()
+    assert yaml.safe_load(text)["/**"]["ros__parameters"] == Settings().model_dump(mode="json")
     assert all(field.description in text for field in Settings.model_fields.values())
 
 

@@ -22,6 +22,7 @@ def test_the_demo_hears_the_node_and_leaves_a_page(tmp_path):
     summary = zb_json("demo", "--out", tmp_path / "演示")
     assert summary["frames_played"] >= summary["frames_answered"] > 5
     assert {"cluster", "retained"} <= set(summary["detections_a_frame"])
+    assert min(summary["cuts_offered"], summary["picks_offered"]) > 0
     film = re.search(r'base64,([^"]+)"', Path(summary["page"]).read_text())[1]
     assert Image.open(io.BytesIO(base64.b64decode(film))).n_frames > 5
 

@@ -43,19 +43,24 @@ def _convert(pixels: np.ndarray, name: str) -> np.ndarray:
         raise ZbError(f"the encoding {name} does not allow this image size") from error
 
 
+def pixel_rows(message: Any, rows: int, bytes_a_pixel: int) -> np.ndarray:
+    """The bytes of a sensor_msgs/Image, without the padding of its rows."""
+    check_size(message.height, message.width)
+    data = np.frombuffer(message.data, np.uint8)
+    if message.step < message.width * bytes_a_pixel or len(data) < rows * message.step:
+        shape = f"{message.width}x{message.height} {message.encoding}"
+        raise ZbError(f"{len(data)} bytes with step {message.step} are too few for an image of {shape}")
+    return data[: rows * message.step].reshape(rows, message.step)[:, : message.width * bytes_a_pixel]
+
+
 def raw_to_rgb(message: Any) -> np.ndarray:
     """A sensor_msgs/Image. For rgb8 the result is a view of the message."""
     name = message.encoding.lower()
     if name not in _ENCODINGS:
         raise ZbError(f"unknown colour encoding {message.encoding[:40]!r}; known are {', '.join(_ENCODINGS)}")
-    check_size(message.height, message.width)
-    encoding, data = _ENCODINGS[name], np.frombuffer(message.data, np.uint8)
+    encoding = _ENCODINGS[name]
     rows = message.height * 3 // 2 if encoding.planar_chroma else message.height
-    if message.step < message.width * encoding.bytes_a_pixel or len(data) < rows * message.step:
-        shape = f"{message.width}x{message.height} {name}"
-        raise ZbError(f"{len(data)} bytes with step {message.step} are too few for an image of {shape}")
-    lines = data[: rows * message.step].reshape(rows, message.step)[:, : message.width * encoding.bytes_a_pixel]
-    pixels = lines.reshape(rows, message.width, encoding.bytes_a_pixel)
+    pixels = pixel_rows(message, rows, encoding.bytes_a_pixel).reshape(rows, message.width, encoding.bytes_a_pixel)
     return _convert(pixels[..., 0 if message.is_bigendian else 1] if name == "mono16" else pixels, name)
 
 

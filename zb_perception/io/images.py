@@ -60,6 +60,16 @@ def decode_image(data: bytes, *, upright: bool = True) -> np.ndarray:
         raise ZbError(f"the image is damaged or cut short: {error}") from error
 
 
+def decode_16_bit(data: bytes) -> np.ndarray:
+    image = _open(io.BytesIO(data))
+    if not image.mode.startswith("I"):
+        raise ZbError(f"expected a 16-bit depth image, got {image.format} in the mode {image.mode}")
+    try:
+        return np.asarray(image).astype(np.uint16, copy=False)
+    except _DAMAGE as error:
+        raise ZbError(f"the image is damaged or cut short: {error}") from error
+
+
 def read_photo(path: Path) -> np.ndarray:
     try:
         return decode_image(path.read_bytes())

@@ -1,5 +1,6 @@
 """A subscription that suits whatever camera publishes on its topic."""
 
+import struct
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CompressedImage, Image
 
+from zb_perception.io.depth_messages import compressed_to_metres, raw_to_metres
 from zb_perception.io.image_messages import compressed_to_rgb, raw_to_rgb
 
 _TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
@@ -25,6 +27,17 @@ class Arrival(NamedTuple):
     serialised: bytes
     message_type: Any
     monotonic_seconds: float
+
+    @property
+    def stamp_ns(self) -> int:
+        """CDR's second byte gives the byte order, and the header's stamp follows its fourth."""
+        seconds, nanoseconds = struct.unpack_from("<iI" if self.serialised[1] & 1 else ">iI", self.serialised, 4)
+        return int(seconds * 10**9 + nanoseconds)
+
+    def decode_depth(self) -> tuple[Any, np.ndarray]:
+        """The header and the metres."""
+        message = deserialize_message(self.serialised, self.message_type)
+        return message.header, (raw_to_metres if self.message_type is Image else compressed_to_metres)(message)
 
     def decode(self) -> tuple[Any, np.ndarray]:
         """The header and the RGB image."""
@@ -43,7 +56,8 @@ class CameraInput:
         self.topic: str = node.resolve_topic_name(topic)
         self.publishers = 0
         self._subscription: Any = None
-        self._kind = CompressedImage if self.topic.endswith("/compressed") else Image, ReliabilityPolicy.RELIABLE
+        compressed = self.topic.endswith(("/compressed", "/compressedDepth"))
+        self._kind = CompressedImage if compressed else Image, ReliabilityPolicy.RELIABLE
         self._follow_publishers()
         self._timer = node.create_timer(_LOOK_EVERY_SECONDS, self._follow_publishers, clock=clock)
 

@@ -1,6 +1,7 @@
 """The lifecycle node."""
 
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,24 +13,30 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from rclpy.parameter import Parameter
 
 from zb_perception.errors import ZbError
-from zb_perception.inference.segmenter import Segmenter
+from zb_perception.inference.ensemble import Ensemble
+from zb_perception.io.images import read_photo
+from zb_perception.pipeline import Pipeline
+from zb_perception.placement import Placement
 from zb_perception.ros.camera_input import CameraInput
 from zb_perception.ros.diagnostics import Monitor
+from zb_perception.ros.locator import Locator
 from zb_perception.ros.publishers import Publishers
 from zb_perception.ros.settings import LIVE, Settings
+from zb_perception.ros.target_inputs import listen_to_planner, listen_to_sensors
+from zb_perception.ros.target_publishers import TargetPublishers
 from zb_perception.ros.worker import Worker
 
 _DIAGNOSE_EVERY_SECONDS = 0.25
 
 
 class PerceptionNode(LifecycleNode):
-    """Configuring loads the model and makes the publishers. Activating subscribes and starts the worker."""
+    """Configuring loads the model and makes the publishers. Activating subscribes and starts the threads."""
 
     def __init__(self) -> None:
         super().__init__("zb_perception")
         self.failure = ""
         """Why the last attempt to configure failed."""
-        self._segmenter: Segmenter | None = None
+        self._models: Ensemble | None = None
         self._worker: Worker | None = None
         self._monitor: Monitor | None = None
         self._configured, self._active = ExitStack(), ExitStack()
@@ -60,28 +67,29 @@ class PerceptionNode(LifecycleNode):
         except ZbError as error:
             return SetParametersResult(successful=False, reason=str(error))
         fixed = [name for name in changes if name not in LIVE and changes[name] != getattr(self.settings, name)]
-        if self._segmenter is not None:
+        if self._models is not None:
             if fixed:
                 return SetParametersResult(successful=False, reason=f"deactivate and clean up to change {fixed[0]}")
-            self._segmenter.score_threshold = settings.threshold
+            self._models.set_score_threshold(settings.threshold)
+            self._pipeline.settings = settings
         if self._worker is not None:
             self._worker.input_timeout = settings.input_timeout
         self.settings = settings
         return SetParametersResult(successful=True)
 
     def _load(self) -> None:
-        """Load the model, and run it once so that the first frame is as quick as the rest."""
+        """Load the models, and run them once so that the first frame is as quick as the rest."""
         settings = self.settings
-        segmenter = Segmenter(
-            settings.model, settings.backend, score_threshold=settings.threshold, precision=settings.precision
-        )
-        segmenter(np.zeros((*segmenter.info.input_size, 3), np.uint8))
-        self._segmenter, self._results = segmenter, Publishers(self)
-        self._configured.callback(segmenter.close)
-        self._configured.callback(self._results.close)
-        self.get_logger().info(
-            f"model {settings.model or 'starter'} ({', '.join(segmenter.info.classes)}) on {segmenter.backend}"
-        )
+        self_mask = read_photo(Path(settings.self_mask).expanduser()).max(2) > 127 if settings.self_mask else None
+        models = Ensemble(settings.model, settings.backend, settings.precision)
+        models.set_score_threshold(settings.threshold)
+        models(np.zeros((64, 64, 3), np.uint8))
+        self._models, self._pipeline = models, Pipeline(settings, self_mask)
+        self._results, self._targets = Publishers(self), TargetPublishers(self, settings.target_frame)
+        for part in (models, self._results, self._targets):
+            self._configured.callback(part.close)
+        listen_to_planner(self, self._pipeline, self._configured)
+        self.get_logger().info(f"model {settings.model or 'starter'} ({', '.join(models.classes)}) on {models.backend}")
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
@@ -93,12 +101,17 @@ class PerceptionNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        assert self._segmenter is not None
-        self._worker = Worker(self._segmenter, self._results, self.get_logger(), self.settings.input_timeout)
+        assert self._models is not None
+        settings, placement = self.settings, Placement(self.settings, self.resolve_topic_name("image"))
+        locator = Locator(self._pipeline, placement, self._targets, self.get_logger())
+        self._active.callback(locator.stop)
+        self._worker = Worker(self._models, self._results, locator, self.get_logger(), settings.input_timeout)
         self._active.callback(self._worker.stop)
         camera = CameraInput(self, "image", self._worker.offer, self._steady)
         self._active.callback(camera.close)
-        self._monitor = Monitor(self._worker, camera)
+        tf = bool(settings.world_frame or settings.target_frame)
+        depth = listen_to_sensors(self, placement, self._steady, self._active, tf=tf)
+        self._monitor = Monitor(self._worker, camera, locator, depth)
         self.get_logger().info(f"listening on {camera.topic}")
         return TransitionCallbackReturn.SUCCESS
 
@@ -110,7 +123,7 @@ class PerceptionNode(LifecycleNode):
     def on_cleanup(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
         self.on_deactivate()
         self._configured.close()
-        self._segmenter = None
+        self._models = None
         return TransitionCallbackReturn.SUCCESS
 
     on_shutdown = on_error = on_cleanup
@@ -126,9 +139,9 @@ class PerceptionNode(LifecycleNode):
 
     def _diagnose(self) -> None:
         status: Any = DiagnosticStatus(name=self.get_fully_qualified_name(), hardware_id="none")
-        if self._segmenter is not None:
-            status.hardware_id = self._segmenter.backend
-            status.values.append(KeyValue(key="backend", value=self._segmenter.backend))
+        if self._models is not None:
+            status.hardware_id = self._models.backend
+            status.values.append(KeyValue(key="backend", value=self._models.backend))
             status.values.append(KeyValue(key="model", value=self.settings.model or "starter"))
         if self._monitor is not None:
             self._monitor.fill(status)

@@ -1,12 +1,13 @@
-"""The thread that turns the newest frame into results."""
+"""The thread that turns the newest frame into masks, and hands them on."""
 
 import threading
 import time
 from collections import deque
 from typing import Any
 
-from zb_perception.inference.segmenter import Segmenter
+from zb_perception.inference.ensemble import Ensemble
 from zb_perception.ros.camera_input import Arrival
+from zb_perception.ros.locator import Locator
 from zb_perception.ros.mailbox import Mailbox
 from zb_perception.ros.publishers import Publishers
 
@@ -17,8 +18,10 @@ _WARN_EVERY_SECONDS = 5
 class Worker:
     """Runs beside the executor, which so stays free to receive: a frame waits for one other at most."""
 
-    def __init__(self, segmenter: Segmenter, publishers: Publishers, logger: Any, input_timeout: float) -> None:
-        self._segmenter, self._publishers, self._logger = segmenter, publishers, logger
+    def __init__(
+        self, models: Ensemble, publishers: Publishers, locator: Locator, logger: Any, input_timeout: float
+    ) -> None:
+        self._models, self._publishers, self._locator, self._logger = models, publishers, locator, logger
         self.input_timeout = input_timeout
         self.mailbox: Mailbox[Arrival] = Mailbox()
         self.processed = self.undecodable = self.failed = 0
@@ -47,8 +50,12 @@ class Worker:
             if arrival := self.mailbox.take(_IDLE_SECONDS):
                 self._process(arrival)
             if not self.fresh:
-                self._publishers.withdraw()
+                self._withdraw()
+        self._withdraw()
+
+    def _withdraw(self) -> None:
         self._publishers.withdraw()
+        self._locator.withdraw()
 
     def _process(self, arrival: Arrival) -> None:
         # Whatever one frame does, the thread must live to take the next.
@@ -61,13 +68,16 @@ class Worker:
             return
         self.decode_error = ""
         try:
-            instances = self._segmenter(rgb)
-            self._publishers.publish(header, rgb, instances)
+            self._locator.placement.expect(arrival.stamp_ns)
+            instances = self._models(rgb)
+            frame = self._locator.pipeline.identify(arrival.stamp_ns, rgb, instances)
+            self._publishers.publish(header, instances, frame.ids)
+            self._locator.offer(header, frame)
         except Exception as error:
             self.failed += 1
             self.backend_error = str(error) or repr(error)
             self._logger.error(f"segmentation failed: {error}", throttle_duration_sec=_WARN_EVERY_SECONDS)
-            self._publishers.withdraw()
+            self._withdraw()
             return
         self._last_result, self.backend_error, self.overflow = time.monotonic(), "", instances.overflow
         self.processed += 1

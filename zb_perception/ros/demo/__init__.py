@@ -22,7 +22,13 @@ from zb_perception.ros.demo.page import write_page
 from zb_perception.ros.demo.player import Player
 from zb_perception.shipped import DEMO_BAG
 
-_NODE_TOPICS = {"image": "camera/color/image_raw/compressed"}
+_NODE_TOPICS = {
+    "image": "camera/color/image_raw/compressed",
+    "camera_info": "camera/color/camera_info",
+    "depth": "camera/depth/image_raw/compressedDepth",
+    "/tf": "tf",
+    "/tf_static": "tf_static",
+}
 _PR_SET_PDEATHSIG = 1
 _LAST_ANSWER_SECONDS, _EXIT_SECONDS = 3, 5
 
@@ -81,6 +87,7 @@ def run_demo(out: Path, model: Path | None, backend: str, *, quiet: bool = False
     namespace = f"/zb_demo_{os.getpid()}"
     # ROS reads a parameter's value as YAML.
     parameters = {"model": "'{}'".format(str(model or "").replace("'", "''")), "backend": backend}
+    parameters |= {"world_frame": "world", "target_frame": "world", "allow_synthetic_model": "true"}
     with tempfile.TemporaryDirectory() as log_folder:
         _keep_to_this_computer(log_folder)
         with _node_process(namespace, parameters) as process:

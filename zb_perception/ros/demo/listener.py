@@ -2,18 +2,17 @@
 
 import time
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.time import Time
 from sensor_msgs.msg import Image
-from vision_msgs.msg import Detection2DArray
+from vision_msgs.msg import Detection2DArray, Detection3DArray
 
 from zb_perception.errors import ZbError
 from zb_perception.io.image_messages import raw_to_rgb
-
-_PRINT_EVERY = 5
 
 
 def _stamp(message: Any) -> int:
@@ -27,12 +26,16 @@ def _classes(message: Any) -> Counter[str]:
 class Listener:
     def __init__(self, node: Any, sent_at: dict[int, float], quiet: bool) -> None:
         self._sent_at, self._quiet = sent_at, quiet
-        self._heard_at: dict[int, float] = {}
+        self._masks_at: dict[int, float] = {}
+        self._targets_at: dict[int, float] = {}
+        self._offered: dict[str, set[str]] = {"cut": set(), "pick": set()}
         self._overlays: dict[int, Image] = {}
         self._found: Counter[str] = Counter()
         self._statuses: list[dict[str, str]] = []
         self._node_name = f"{node.get_namespace()}/zb_perception"
         node.create_subscription(Detection2DArray, "zb_perception/detections", self._on_detections, 50)
+        for kind, topic in (("cut", "prune_targets"), ("pick", "pick_targets")):
+            node.create_subscription(Detection3DArray, f"zb_perception/{topic}", partial(self._on_targets, kind), 50)
         node.create_subscription(Image, "zb_perception/overlay", self._on_overlay, 50)
         node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
 
@@ -49,35 +52,48 @@ class Listener:
         self._overlays[_stamp(message)] = message
 
     def _on_detections(self, message: Detection2DArray) -> None:
+        if (stamp := _stamp(message)) in self._sent_at:
+            self._masks_at[stamp] = time.monotonic()
+            self._found += _classes(message)
+
+    def _on_targets(self, kind: str, message: Detection3DArray) -> None:
         if (stamp := _stamp(message)) not in self._sent_at:
             return
-        self._heard_at[stamp] = time.monotonic()
-        self._found += _classes(message)
-        if not self._quiet and len(self._heard_at) % _PRINT_EVERY == 1:
-            found = ", ".join(f"{count} {name}" for name, count in sorted(_classes(message).items()))
-            latency_ms = 1000 * (self._heard_at[stamp] - self._sent_at[stamp])
-            print(
-                f"{(stamp - min(self._sent_at)) / 1e9:4.1f} s  {latency_ms:4.0f} ms  {found or 'nothing'}", flush=True
-            )
+        self._targets_at[stamp] = time.monotonic()
+        for target in message.detections:
+            if target.id not in self._offered[kind] and not self._quiet:
+                result, size = target.results[0], target.bbox.size
+                place, seconds = result.pose.pose.position, (stamp - min(self._sent_at)) / 1e9
+                what = f"{kind:4} {target.id:>3}  {result.hypothesis.class_id:11} {1000 * size.y:3.0f} mm"
+                where = f"({place.x:.3f}, {place.y:.3f}, {place.z:.3f}) in {message.header.frame_id}"
+                print(f"{seconds:3.1f} s  {what}  at {where}", flush=True)
+            self._offered[kind].add(target.id)
+
+    def _latency(self, heard_at: dict[int, float]) -> str:
+        milliseconds = [1000 * (heard - self._sent_at[stamp]) for stamp, heard in heard_at.items()]
+        return f"median {np.median(milliseconds):.0f} ms, worst {max(milliseconds):.0f} ms"
 
     def has_answer_to(self, stamp: int) -> bool:
-        return stamp in self._heard_at and stamp in self._overlays
+        return stamp in self._targets_at and stamp in self._overlays
 
     def pictures(self) -> dict[int, np.ndarray]:
         return {stamp: raw_to_rgb(message) for stamp, message in sorted(self._overlays.items())}
 
     def summary(self) -> dict[str, Any]:
-        if min(len(self._heard_at), len(self._overlays)) < 2:
-            raise ZbError(f"the node answered {len(self._heard_at)} of {len(self._sent_at)} frames")
-        latencies_ms = [1000 * (heard - self._sent_at[stamp]) for stamp, heard in self._heard_at.items()]
-        times = list(self._heard_at.values())
+        if min(len(self._targets_at), len(self._overlays)) < 2:
+            raise ZbError(f"the node answered {len(self._targets_at)} of {len(self._sent_at)} frames")
+        times = list(self._targets_at.values())
         return {
             "model": self._statuses[-1]["model"],
             "backend": self._statuses[-1]["backend"],
             "frames_played": len(self._sent_at),
             "frames_answered": len(times),
             "rate_hz": round((len(times) - 1) / (times[-1] - times[0]), 1),
-            "median_latency_ms": round(float(np.median(latencies_ms)), 1),
-            "worst_latency_ms": round(max(latencies_ms), 1),
-            "detections_a_frame": {name: round(count / len(times), 1) for name, count in sorted(self._found.items())},
+            "latency_to_detections": self._latency(self._masks_at),
+            "latency_to_targets": self._latency(self._targets_at),
+            "cuts_offered": len(self._offered["cut"]),
+            "picks_offered": len(self._offered["pick"]),
+            "detections_a_frame": {
+                name: round(count / len(self._masks_at), 1) for name, count in sorted(self._found.items())
+            },
         }

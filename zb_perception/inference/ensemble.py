@@ -1,0 +1,84 @@
+"""Several models as one, such as one for clusters and one for branches."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from zb_perception.classes import BRANCHES, RETAINED
+from zb_perception.errors import ZbError
+from zb_perception.inference.backend import BackendName
+from zb_perception.inference.segmenter import Segmenter
+from zb_perception.instances import Instances, MaskCrop
+
+STARTER = "starter"
+_MOST_MODELS, _MOST_INSTANCES, _SAME_OBJECT = 8, 255, 0.6
+
+
+def _overlap(a: MaskCrop, b: MaskCrop) -> float:
+    """As a share of the smaller mask."""
+    (left, top), (right, bottom) = np.maximum(a.xyxy[:2], b.xyxy[:2]), np.minimum(a.xyxy[2:], b.xyxy[2:])
+    if left >= right or top >= bottom:
+        return 0
+    one, other = (crop.pixels[top - crop.y : bottom - crop.y, left - crop.x : right - crop.x] for crop in (a, b))
+    return np.count_nonzero(one & other) / min(np.count_nonzero(a.pixels), np.count_nonzero(b.pixels))
+
+
+def merge(results: Sequence[Instances]) -> Instances:
+    """An object that two models found counts once. If either calls it retained, it is."""
+    found = [(result, index) for result in results for index in range(len(result))]
+    kept: list[tuple[Instances, int]] = []
+    for result, index in sorted(
+        found, key=lambda one: (one[0].class_names[one[1]] != RETAINED, -one[0].scores[one[1]])
+    ):
+        name = result.class_names[index]
+        alike = BRANCHES if name in BRANCHES else (name,)
+        rivals = (other.crops[i] for other, i in kept if other is not result and other.class_names[i] in alike)
+        if not any(_overlap(result.crops[index], crop) > _SAME_OBJECT for crop in rivals):
+            kept.append((result, index))
+    overflow = len(kept) > _MOST_INSTANCES or any(result.overflow for result in results)
+    kept = sorted(kept, key=lambda one: -one[0].scores[one[1]])[:_MOST_INSTANCES]
+    return Instances(
+        np.array([result.boxes[index] for result, index in kept], np.float32).reshape(-1, 4),
+        np.array([result.scores[index] for result, index in kept], np.float32),
+        tuple(result.class_names[index] for result, index in kept),
+        tuple(result.crops[index] for result, index in kept),
+        results[0].size_hw,
+        overflow,
+        tuple(result.origin(index) for result, index in kept),
+    )
+
+
+class Ensemble:
+    def __init__(self, models: str, backend: BackendName = "auto", precision: str = "auto") -> None:
+        """`models` is one path, or several with commas, among which `starter` is the shipped model."""
+        names = [models] if Path(models).expanduser().exists() else [name.strip() for name in models.split(",")]
+        if len(names) > _MOST_MODELS or (len(names) > 1 and not all(names)):
+            raise ZbError(f"expected 1 to {_MOST_MODELS} models with a comma between them, got {models!r}")
+        paths = [None if name == STARTER and not Path(name).exists() else name for name in names]
+        self.segmenters = [Segmenter(path, backend, precision=precision) for path in paths]
+        infos = [segmenter.info for segmenter in self.segmenters]
+        self.classes = tuple(dict.fromkeys(name for info in infos for name in info.classes))
+        self.backend = ", ".join(dict.fromkeys(segmenter.backend for segmenter in self.segmenters))
+        self._retained_only_synthetic = {info.provenance.synthetic_only for info in infos if RETAINED in info.classes}
+
+    def set_score_threshold(self, value: float | None) -> None:
+        for segmenter in self.segmenters:
+            segmenter.score_threshold = value
+
+    def __call__(self, rgb: np.ndarray) -> Instances:
+        results = [segmenter(rgb) for segmenter in self.segmenters]
+        if len(results) == 1:
+            return results[0]
+        merged, guards = merge(results), self._retained_only_synthetic
+        # A cut is no more trustworthy than the model that tells retained wood from it.
+        origins = tuple(
+            origin._replace(knows_retained=bool(guards), synthetic_only=origin.synthetic_only or guards == {True})
+            for origin in merged.origins
+        )
+        return replace(merged, origins=origins)
+
+    def close(self) -> None:
+        for segmenter in self.segmenters:
+            segmenter.close()

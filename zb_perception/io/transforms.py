@@ -1,0 +1,106 @@
+"""A TF tree that answers for a given moment and never extrapolates. Unlike tf2_ros, it needs no ROS."""
+
+import bisect
+from dataclasses import dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+
+from zb_perception.errors import ZbError
+
+_KEEP_NS, _JUMP_NS = 10 * 10**9, 10**9
+_MOST_FRAMES, _MOST_POSES = 2000, 20_000
+Pose = tuple[float, ...]
+"""x, y, z, then the quaternion's x, y, z, w."""
+
+
+class NotYetError(ZbError):
+    """What is missing may still arrive."""
+
+
+def stamp_ns(header: Any) -> int:
+    return int(header.stamp.sec * 10**9 + header.stamp.nanosec)
+
+
+def quaternion(rotation: np.ndarray) -> list[float]:
+    """x, y, z, w."""
+    vector = cv2.Rodrigues(np.ascontiguousarray(rotation, float))[0].ravel()
+    half = np.linalg.norm(vector) / 2
+    return [*(vector * np.sinc(half / np.pi) / 2).tolist(), float(np.cos(half))]
+
+
+def pose_matrix(pose: Pose) -> np.ndarray:
+    matrix, vector = np.eye(4), np.array(pose[3:6], float)
+    sine = np.linalg.norm(vector)
+    matrix[:3, :3] = cv2.Rodrigues(vector * 2 * np.arctan2(sine, pose[6]) / max(sine, 1e-300))[0]
+    matrix[:3, 3] = pose[:3]
+    return matrix
+
+
+@dataclass
+class _Link:
+    parent: str
+    static: bool
+    stamps: list[int] = field(default_factory=list)
+    poses: list[Pose] = field(default_factory=list)
+
+    def at(self, when_ns: int, child: str) -> np.ndarray:
+        if self.static:
+            return pose_matrix(self.poses[-1])
+        after = bisect.bisect_left(self.stamps, when_ns)
+        if after == len(self.stamps):
+            behind = (when_ns - self.stamps[-1]) / 1e9
+            raise NotYetError(f"TF from {self.parent} to {child} ends {behind:.3f} s before the image's stamp")
+        if self.stamps[after] == when_ns:
+            return pose_matrix(self.poses[after])
+        if not after:
+            ahead = (self.stamps[0] - when_ns) / 1e9
+            raise ZbError(f"TF from {self.parent} to {child} starts {ahead:.3f} s after the image's stamp")
+        share = (when_ns - self.stamps[after - 1]) / (self.stamps[after] - self.stamps[after - 1])
+        first, second = map(pose_matrix, self.poses[after - 1 : after + 1])
+        first[:3, :3] = first[:3, :3] @ cv2.Rodrigues(share * cv2.Rodrigues(first[:3, :3].T @ second[:3, :3])[0])[0]
+        first[:3, 3] += share * (second[:3, 3] - first[:3, 3])
+        return first
+
+
+class Transforms:
+    def __init__(self) -> None:
+        self._links: dict[str, _Link] = {}
+
+    def add(self, stamped: Any, *, static: bool) -> None:
+        """A geometry_msgs/TransformStamped. As tf2 does, it drops one that is not a rigid motion."""
+        shift, turn = stamped.transform.translation, stamped.transform.rotation
+        pose, when_ns = (shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, turn.w), stamp_ns(stamped.header)
+        parent, child = stamped.header.frame_id.lstrip("/"), stamped.child_frame_id.lstrip("/")
+        if not (abs(sum(value * value for value in pose[3:]) - 1) < 0.01 and abs(sum(pose[:3])) < np.inf):
+            return
+        link = self._links.get(child)
+        if link is None and len(self._links) >= _MOST_FRAMES:
+            return
+        if link is None or static or link.static or link.parent != parent or when_ns < link.stamps[-1] - _JUMP_NS:
+            link = self._links[child] = _Link(parent, static)
+        place = bisect.bisect_right(link.stamps, when_ns)
+        link.stamps.insert(place, when_ns)
+        link.poses.insert(place, pose)
+        old = max(bisect.bisect_left(link.stamps, link.stamps[-1] - _KEEP_NS), len(link.stamps) - _MOST_POSES)
+        del link.stamps[:old], link.poses[:old]
+
+    def _ancestry(self, frame: str) -> list[str]:
+        chain = [frame]
+        while (link := self._links.get(chain[-1])) is not None:
+            if link.parent in chain:
+                raise ZbError(f"TF has a loop at {link.parent}")
+            chain.append(link.parent)
+        return chain
+
+    def look_up(self, target: str, source: str, when_ns: int) -> np.ndarray:
+        """target_from_source, 4x4."""
+        chains = [self._ancestry(frame.lstrip("/")) for frame in (target, source)]
+        if (common := next((frame for frame in chains[0] if frame in chains[1]), None)) is None:
+            raise ZbError(f"TF does not connect {target!r} with {source!r}")
+        matrices = [np.eye(4), np.eye(4)]
+        for side, chain in enumerate(chains):
+            for frame in chain[: chain.index(common)]:
+                matrices[side] = self._links[frame].at(when_ns, frame) @ matrices[side]
+        return np.linalg.inv(matrices[0]) @ matrices[1]

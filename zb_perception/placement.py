@@ -1,0 +1,144 @@
+"""Finding the depth, the calibration and the pose that belong to a colour frame. It needs no ROS."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from zb_perception.errors import ZbError
+from zb_perception.io.camera_info import camera_from_info
+from zb_perception.io.transforms import NotYetError, Transforms, stamp_ns
+from zb_perception.pipeline import Geometry
+from zb_perception.schema import Schema
+from zb_perception.targets.one_frame import direction
+
+_T = TypeVar("_T")
+_RECENT_DEPTHS, _AWAITED_FRAMES = 8, 4
+_SILENT_SECONDS = 1
+
+
+class PlacementSettings(Schema):
+    world_frame: str = Field("", description="A frame that stands still, with Z up. Tracks are fused in it.")
+    camera_up: tuple[float, float, float] = Field(
+        (0.0, 0.0, 0.0), description="For a fixed camera, in place of world_frame: up, in its optical frame."
+    )
+    target_frame: str = Field("", description="The frame that targets are published in. Empty: the camera's.")
+    max_skew: float = Field(0.016, ge=0, le=1, description="Seconds by which depth and colour stamps may differ.")
+    lens: Literal["auto", "raw", "rectified"] = Field(
+        "auto", description="raw, rectified, or auto, which takes a topic with `rect` in its name as rectified."
+    )
+
+    @model_validator(mode="after")
+    def _one_source_of_gravity(self) -> "PlacementSettings":
+        if self.world_frame and any(self.camera_up):
+            raise ValueError("set world_frame or camera_up, not both")
+        return self
+
+
+class NoDepthError(ZbError):
+    """There is no depth stream, which is no fault."""
+
+
+class Depth(NamedTuple):
+    stamp_ns: int
+    decode: Callable[[], tuple[Any, np.ndarray]]
+    """Gives its header and its metres. Depth that no frame asks for is never decoded."""
+
+
+class Placed(NamedTuple):
+    geometry: Geometry
+    target_from_camera: np.ndarray
+
+
+class Placement:
+    """Inputs come from one thread, and `place` waits for them in another."""
+
+    def __init__(self, settings: PlacementSettings, image_topic: str) -> None:
+        self._settings = settings
+        self._rectified = (
+            "rect" in image_topic.replace("direct", "") if settings.lens == "auto" else settings.lens == "rectified"
+        )
+        self._changed, self._transforms = threading.Condition(), Transforms()
+        self._info: Any = None
+        self._depths: deque[Depth] = deque(maxlen=_RECENT_DEPTHS)
+        self._partners: dict[int, Depth | None] = {}
+        self._depth_arrived = -np.inf
+
+    def add_info(self, info: Any) -> None:
+        self._info = info
+
+    def add_transforms(self, message: Any, *, static: bool) -> None:
+        with self._changed:
+            for stamped in message.transforms:
+                self._transforms.add(stamped, static=static)
+            self._changed.notify()
+
+    def add_depth(self, depth: Depth) -> None:
+        with self._changed:
+            self._depths.append(depth)
+            self._depth_arrived = time.monotonic()
+            self._partners = {when_ns: self._nearest(when_ns) for when_ns in self._partners}
+            self._changed.notify()
+
+    def _nearest(self, when_ns: int) -> Depth | None:
+        candidates = filter(None, (*reversed(self._depths), self._partners.get(when_ns)))
+        return min(candidates, key=lambda depth: abs(depth.stamp_ns - when_ns), default=None)
+
+    def expect(self, when_ns: int) -> None:
+        """Keep this frame's depth however long its segmentation takes."""
+        with self._changed:
+            self._partners[when_ns] = self._nearest(when_ns)
+            self._partners = dict(list(self._partners.items())[-_AWAITED_FRAMES:])
+
+    def _depth(self, when_ns: int) -> Depth:
+        if (depth := self._nearest(when_ns)) is None:
+            raise NoDepthError("no depth has arrived")
+        if (skew := abs(depth.stamp_ns - when_ns) / 1e9) <= self._settings.max_skew:
+            return depth
+        if time.monotonic() - self._depth_arrived > _SILENT_SECONDS:
+            raise ZbError("depth has stopped")
+        error = NotYetError if self._depths[-1].stamp_ns < when_ns else ZbError
+        raise error(f"the nearest depth is stamped {1000 * skew:.0f} ms from the image, which is beyond max_skew")
+
+    def _patiently(self, find: Callable[[], _T], deadline: float) -> _T:
+        with self._changed:
+            while True:
+                try:
+                    return find()
+                except NotYetError:
+                    if time.monotonic() >= deadline:
+                        raise
+                    self._changed.wait(deadline - time.monotonic())
+
+    def place(self, header: Any, patience_seconds: float = 0) -> Placed:
+        """Or an error that says what is missing."""
+        settings, when_ns, deadline = self._settings, stamp_ns(header), time.monotonic() + patience_seconds
+
+        def from_camera(frame: str) -> np.ndarray:
+            frame = frame or header.frame_id
+            return self._patiently(lambda: self._transforms.look_up(frame, header.frame_id, when_ns), deadline)
+
+        depth = self._patiently(lambda: self._depth(when_ns), deadline)
+        if (info := self._info) is None:
+            raise ZbError("no camera_info has arrived")
+        camera, (depth_header, depth_m) = camera_from_info(info, rectified=self._rectified), depth.decode()
+        frame = header.frame_id.lstrip("/")
+        if depth_header.frame_id.lstrip("/") != frame:
+            raise ZbError(f"depth is in the frame {depth_header.frame_id!r}, so it is not registered to {frame!r}")
+        if info.header.frame_id.lstrip("/") not in (frame, ""):
+            raise ZbError(f"camera_info is for the frame {info.header.frame_id!r}, but the image is in {frame!r}")
+        world_from_camera = from_camera(settings.world_frame)
+        up = (
+            world_from_camera[2, :3]
+            if settings.world_frame
+            else direction(settings.camera_up)
+            if any(settings.camera_up)
+            else None
+        )
+        if settings.world_frame.lstrip("/") == frame and frame:
+            raise ZbError("world_frame is the camera's optical frame, whose Z is not up; set camera_up instead")
+        return Placed(Geometry(depth_m, camera, world_from_camera, up), from_camera(settings.target_frame))
