@@ -48,14 +48,14 @@ class Located(NamedTuple):
 
     def obstacles(self) -> np.ndarray:
         """All points in range but the offered clusters, and the offered branches where the jaws close."""
-        points, pixels = self.cloud.points, self.cloud.pixels
+        points = self.cloud.points
         kept = length(points) <= self.max_range
         for target in self.targets:
             if not target.refusal:
                 reach = _JAWS_REACH_M if target.is_cut else target.size.max()
                 near = np.flatnonzero(length(points - target.position.astype(np.float32)) < reach)
-                near = near[own_points(self.scene, target, points[near], pixels[near])]
-                for _, parent in target.parents:
+                near = near[own_points(target, self.cloud, near)]
+                for parent in target.parents:
                     near = near[parent.distance(points[near]) > target.diameter / 2]
                 kept[near] = False
         return points[kept]

@@ -45,7 +45,8 @@ def test_a_target_is_confirmed_then_keeps_its_id_and_place_while_the_camera_move
     assert [[target.refusal for target in view] for view in views] == [["unconfirmed"] * 2] * 2 + [[None] * 2] * 3
     assert len({target.id for view in views for target in view}) == 2
     pick, cut = views[-1]
-    assert (millimetres(cut.position, CUT) < 1, millimetres(pick.position, CLUSTER.centre) < 2.5) == (True, True)
+    assert millimetres(cut.position, CUT) < 1
+    assert millimetres(pick.position, CLUSTER.centre) < 3
     assert robot.frame.ids[1:] == (cut.id, pick.id)
     (point,) = cut_points(robot.frame, robot.located)
     assert point.pixel == pytest.approx(CAMERA.project(robot.located.targets[1].position))

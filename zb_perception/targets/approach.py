@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from zb_perception.targets.cloud import Cloud
@@ -16,14 +17,13 @@ from zb_perception.vectors import across, length, unit
 
 # About the camera's line of sight, which is the one way that is known to be free. Nearest first.
 _TURNS = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 75, -75])
-_THORN_M, _OVERSHOOT_M = 0.016, 0.005
+_THORN_M, _STRAY_BERRY_M, _OVERSHOOT_M = 0.021, 0.012, 0.005
 _LEAST_AREA_M2 = 16e-6
-"""Less than this in the way is a thorn or a speck of noise. A 1 mm wire shows as more."""
+"""Less than this in the way is a speck of noise. A 1 mm wire shows as more."""
 _SCREEN_M = 0.035
 """What is less far before the target is the fork itself, or an obstacle in its own right."""
 _BEHIND_M = np.array([0, 0.012, 0.024])
 """A camera sees the front of a hose, and the rest of it lies behind."""
-_AROUND = np.array([[0, 0], *(np.array([np.cos(turn), np.sin(turn)]) for turn in np.arange(8) * np.pi / 4)])
 
 
 class Obstacles(NamedTuple):
@@ -32,21 +32,36 @@ class Obstacles(NamedTuple):
     areas: np.ndarray
 
 
-def own_points(scene: Scene, target: Target, points: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Which points are a cluster's own, or a cut's branch and its parents with their thorns."""
-    noise = 0.6 * depth_tolerance(float(target.position[2])) + 0.001
-    if target.is_cut:
-        rods = [(target.instance, Rod(target.position, target.axis, target.diameter / 2)), *target.parents]
-        heights = [(index, rod.distance(points)) for index, rod in rods]
-    else:
+def _thorns(points: np.ndarray, cells: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Which points lie in small blobs close to the bark. A wire or a twig runs on, however close it passes."""
+    x, y = (cells - cells.min(0) + 1).T
+    grid = np.zeros((y.max() + 2, x.max() + 2), np.uint8)
+    grid[y, x] = 1
+    # A stereo camera sees a wire in pieces.
+    count, blobs = cv2.connectedComponents(cv2.dilate(grid, np.ones((3, 3), np.uint8)))
+    blob = blobs[y, x]
+    centres = np.column_stack([np.bincount(blob, values, count) for values in points.T])
+    centres /= np.maximum(np.bincount(blob, minlength=count), 1)[:, None]
+    reaching = (heights > _THORN_M) | (length(points - centres[blob]) > 0.75 * _THORN_M)
+    return np.bincount(blob, reaching, count)[blob] == 0
+
+
+def own_points(target: Target, cloud: Cloud, chosen: np.ndarray) -> np.ndarray:
+    """Which of the chosen points are a cluster's own, or of a cut's branch and its parents, with their thorns."""
+    points, noise = cloud.points[chosen], depth_tolerance(float(target.position[2])) + 0.002
+    if not target.is_cut:
         radii = target.size / 2
-        heights = [(target.instance, (length((points - target.position) @ target.rotation / radii) - 1) * radii.min())]
-    own = np.zeros(len(points), bool)
-    for index, height in heights:
-        own |= height < noise
-        if target.instance is not None and index is not None:
-            near = np.flatnonzero((height < _THORN_M) & ~own)
-            own[near] = scene.covers(index, pixels[near, None] + 1.25 * scene.slack_px * _AROUND).any(1)
+        return (length((points - target.position) @ target.rotation / radii) - 1) * radii.min() < _STRAY_BERRY_M
+    rods = Rod(target.position, target.axis, target.diameter / 2), *target.parents
+    heights, own = np.full(len(points), np.inf), np.zeros(len(points), bool)
+    for rod in rods:
+        height, inwards = rod.distance(points), unit(across(rod.point, rod.axis))
+        offsets = across(points - rod.point, rod.axis)
+        # Stereo depth smears a silhouette sideways by a few pixels, and backwards.
+        smeared = (length(across(offsets, inwards)) < rod.radius + 0.6 * noise) & (offsets @ inwards > -rod.radius / 2)
+        heights, own = np.minimum(heights, height), own | (height < noise) | smeared & (height < 2 * _THORN_M)
+    if (near := np.flatnonzero(~own & (heights < 2 * _THORN_M))).size:
+        own[near] = _thorns(points[near], (cloud.pixels[chosen[near]] / cloud.cell_px).astype(int), heights[near])
     return own
 
 
@@ -81,8 +96,7 @@ def obstacles(scene: Scene, cloud: Cloud, target: Target, settings: TargetSettin
     along = cloud.points @ target.axis.astype(np.float32) - np.float32(target.position @ target.axis)
     near = np.flatnonzero(np.abs(along) < max(settings.tool_radius, settings.jaw_thickness) + settings.clearance + 0.01)
     near = near[length(cloud.points[near] - target.position) < reach]
-    points = cloud.points[near]
-    points = points[~own_points(scene, target, points, cloud.pixels[near])]
+    points = cloud.points[near[~own_points(target, cloud, near)]]
     areas = (points[:, 2] * cloud.cell_px / scene.camera.fx) ** 2
     solid = (points + _BEHIND_M[:, None, None] * unit(points)).reshape(-1, 3) - target.position
     unseen = _unseen(scene, cloud, target, settings)
@@ -111,7 +125,7 @@ def _clear_of_parents(target: Target, ways: np.ndarray, settings: TargetSettings
     needed = np.where(back < settings.jaw_length, target.diameter / 2, settings.tool_radius + settings.clearance)
     path = target.position - back[:, None] * ways[:, None]
     clear = np.ones(len(ways), bool)
-    for _, parent in target.parents:
+    for parent in target.parents:
         clear &= (parent.distance(path) >= needed).all(1)
     return clear
 

@@ -82,5 +82,6 @@ def measure_cut(scene: Scene, index: int, up: np.ndarray | None, settings: Targe
     refusal = refusal or _objection(scene, index, fork, up, settings)
     if np.linalg.eigvalsh(covariance)[-1] > settings.max_error**2:
         refusal = refusal or "poor_depth"
+    parents = tuple(parent for _, parent in fork.parents)
     size = np.array([fork.stub_length, 2 * rod.radius, 2 * rod.radius])
-    return Target(*identity, refusal, rod.point, rotation, size, covariance, axis_error, parents=fork.parents)
+    return Target(*identity, refusal, rod.point, rotation, size, covariance, axis_error, parents=parents)

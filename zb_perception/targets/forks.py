@@ -3,6 +3,7 @@
 With no depth, the fork is taken to lie flat before the camera, at the range at which the branch is 10 mm thick.
 """
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -80,11 +81,11 @@ class _End:
             raise RefusedError("base_hidden")
         return rod_at(self.scene, band, np.full(2, self.depth_m)) if self.flat else measure_rod(self.scene, index, band)
 
-    def _parent(self, index: int, rod: Rod, stretch_px: float) -> tuple[Rod, float]:
+    def _parent(self, index: int, rod: Rod, first: float, stretch_px: float) -> tuple[Rod, float]:
         """That instance near this end, and by how much the axes miss, if the branch can have grown from it."""
         if (line := self.scene.line(index)) is None:
             raise RefusedError("base_hidden")
-        arc = line.nearest(self.line.at(np.array(0.15 * stretch_px)))[1]
+        arc = line.nearest(self.line.at(np.array(first + (0.5 if first else 0.15) * stretch_px)))[1]
         half = max(0.6 * stretch_px, 1.5 * line.width(arc, arc))
         arc = float(np.clip(arc, half, max(line.arc[-1] - half, half)))
         parent = self._rod(index, line, arc - half, arc + half)
@@ -97,6 +98,20 @@ class _End:
             raise RefusedError("base_hidden")
         return parent, miss
 
+    def _on_its_bark(self, rod: Rod, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """At places along a rod, whether the depth is that of its bark, and whether it is not nearer."""
+        points = rod.point + steps[:, None] * rod.axis
+        bark_m = points[:, 2] - rod.radius / length(across(unit(rod.point), rod.axis))
+        behind = self.scene.depth_at(self.scene.camera.project(points)) - bark_m
+        tolerance = depth_tolerance(rod.point[2]) + 0.5 * rod.radius
+        return np.abs(behind) < tolerance, behind > -tolerance
+
+    def _passes(self, rod: Rod, parent: Rod, parents: list[Rod]) -> bool:
+        """Whether the branch comes out again on the far side, so that it only crosses this wood."""
+        steps = -_leaving(rod._replace(axis=-rod.axis), parent, 0.005) - np.linspace(0, 0.012, 5)
+        outside = np.all([other.distance(rod.point + steps[:, None] * rod.axis) > 0.002 for other in parents], axis=0)
+        return bool((self._on_its_bark(rod, steps)[0] & outside).sum() >= 4)
+
     def _check_in_view(self, fork: Fork) -> None:
         """The wood must be seen on both sides of the cut, and no gap may part it from the parent."""
         rod, camera = fork.rod, self.scene.camera
@@ -108,39 +123,44 @@ class _End:
         seen = self.scene.covers(self.index, pixels)
         joined = seen | np.isin(self.scene.instance_at(pixels), [index for index, _ in fork.parents])
         if not self.flat:
-            depths = self.scene.depth_at(pixels)
-            behind = depths - points[:, 2] + rod.radius / length(across(unit(rod.point), rod.axis))
-            tolerance = depth_tolerance(rod.point[2]) + 0.5 * rod.radius
-            agrees = np.abs(behind) < tolerance
-            seen = agrees | seen & (behind > 0)
+            agrees, unscreened = self._on_its_bark(rod, steps)
+            seen = agrees | seen & unscreened
             joined |= agrees
         if seen[6:].sum() < 4 or joined[:6].sum() < 4:
             raise RefusedError("base_hidden")
 
-    def fork(self, neighbours: list[int], settings: TargetSettings) -> Fork:
-        scene = self.scene
-        if not self.flat:
-            if (depth_m := self.measure_depth()) is None:
-                raise RefusedError("poor_depth")
-            self.depth_m = depth_m
-        stretch_m = _STRETCH_M + max(settings.stub_length - 0.02, 0)
-        stretch_px = max(stretch_m * scene.camera.fx / self.depth_m, _STRETCH_WIDTHS * self.width)
-        rod, found, failure = self._rod(self.index, self.line, 0, stretch_px), [], RefusedError("base_hidden")
+    def _measure(self, neighbours: list[int], first: float, stretch_px: float, settings: TargetSettings) -> Fork:
+        """From the stretch of the branch that starts at the arc `first`."""
+        rod, found, failure = self._rod(self.index, self.line, first, first + stretch_px), [], None
         for index in neighbours:
             try:
-                found.append((index, *self._parent(index, rod, stretch_px)))
+                found.append((index, *self._parent(index, rod, first, stretch_px)))
             except RefusedError as refusal:
-                failure = refusal if index == neighbours[0] else failure
-        if not found:
-            raise failure
-        found.sort(key=lambda parent: (scene.instances.class_names[parent[0]] != RETAINED, -parent[1].radius))
+                failure = failure or refusal
+        rods = [parent for _, parent, _ in found]
+        if not (found := [parent for parent in found if self.flat or not self._passes(rod, parent[1], rods)]):
+            raise failure or RefusedError("base_hidden")
+        found.sort(key=lambda parent: (self.scene.instances.class_names[parent[0]] != RETAINED, -parent[1].radius))
         bark = _leaving(rod, found[0][1], 0)
         gaps = [_leaving(rod, parent, rod.radius + settings.blade_gap) for _, parent, _ in found]
         cut = max(bark + settings.stub_length, *gaps)
         if cut - bark > settings.stub_length + _LONGEST_EXTRA_STUB:
             raise RefusedError("no_approach")
         parents = tuple((index, parent) for index, parent, _ in found)
-        fork = Fork(self.line, rod._replace(point=rod.point + cut * rod.axis), cut - bark, parents, found[0][2])
+        return Fork(self.line, rod._replace(point=rod.point + cut * rod.axis), cut - bark, parents, found[0][2])
+
+    def fork(self, neighbours: list[int], settings: TargetSettings) -> Fork:
+        camera = self.scene.camera
+        if not self.flat:
+            if (depth_m := self.measure_depth()) is None:
+                raise RefusedError("poor_depth")
+            self.depth_m = depth_m
+        stretch_px = max(_STRETCH_M * camera.fx / self.depth_m, _STRETCH_WIDTHS * self.width)
+        fork = self._measure(neighbours, 0, stretch_px, settings)
+        # The limbs of a narrow fork hide each other's edges at first, and a long stub may bend.
+        if (first := self.line.nearest(camera.project(fork.rod.point))[1] - 0.35 * stretch_px) > 0.1 * stretch_px:
+            with suppress(RefusedError):
+                fork = self._measure(list(dict(fork.parents)), first, stretch_px, settings)
         self._check_in_view(fork)
         return fork
 

@@ -62,7 +62,9 @@ def _ball(scene: Scene, index: int) -> tuple[np.ndarray, np.ndarray, float]:
     radians, ray = min(radii_px[0] / scene.camera.fx, 0.5), scene.camera.rays(middle)
     berries = np.flatnonzero(read)[_nearest_layer(depths[read], radians)]
     # Each reading says where the centre is if its berry is on the surface. Those from within say too far.
-    depth_m = np.percentile(depths[berries] / (1 - np.sqrt(1 - squares[berries]) * radians / length(ray)), 25)
+    sine = radians / length(ray)
+    slant = 1 + squares[berries] * sine**2
+    depth_m = np.percentile(depths[berries] * slant / (1 - np.sqrt(1 - slant * (1 - sine**2))), 16)
     radii = radii_px * depth_m / scene.camera.fx
     # A layer that keeps to one side of the mask is a leaf before the cluster.
     lopsided = length(offsets[berries].mean(0) - offsets[inner].mean(0)) > 0.35 * radii_px.mean()
@@ -122,6 +124,8 @@ def measure_pick(scene: Scene, index: int, up: np.ndarray | None, settings: Targ
         stalk, axis, axis_error = None, unit(across(upwards, view)), np.pi / 2
     rotation = frame(axis, unit(across(view, axis)))
     size = 2 * np.sqrt(np.diag(rotation.T @ shape @ rotation))
-    sideways, in_depth = radius * (0.055 + 0.25 * hidden), radius * (0.09 + 0.25 * hidden)
+    sideways, in_depth = radius * (0.065 + 0.25 * hidden), radius * (0.11 + 0.25 * hidden)
+    if scene.instances.origins:  # A network's mask errs in much the same way from frame to frame.
+        sideways, in_depth = 1.4 * sideways, 1.3 * in_depth
     covariance = sideways**2 * np.eye(3) + (in_depth**2 - sideways**2) * np.outer(view, view)
     return Target(*identity, refusal, centre, rotation, size, covariance, axis_error, stalk)

@@ -83,8 +83,8 @@ class Target:
     """Standard deviation of X, in radians."""
     stalk: np.ndarray | None = None
     """Where to cut a cluster off, if that can be told."""
-    parents: tuple[tuple[int, Rod], ...] = ()
-    """The wood that a cut's branch forks from, each with its instance."""
+    parents: tuple[Rod, ...] = ()
+    """The wood that a cut's branch forks from."""
     id: str = ""
     seen_ns: int = 0
 
@@ -119,7 +119,7 @@ class Target:
             rotation=turn @ self.rotation,
             covariance=turn @ self.covariance @ turn.T,
             stalk=None if self.stalk is None else transformed(matrix, self.stalk),
-            parents=tuple((index, rod.moved(matrix)) for index, rod in self.parents),
+            parents=tuple(rod.moved(matrix) for rod in self.parents),
         )
 
 

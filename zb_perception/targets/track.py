@@ -13,7 +13,7 @@ from zb_perception.vectors import across, length, unit
 
 _SIGHTINGS, _VOTES, _APPROACH_FRAMES = 8, 24, 3
 # Frames of one pass share much of their error, so fusing removes only the rest.
-_SHARED_ERROR = 0.5
+_SHARED_ERROR = 0.8
 # What a branch bears is hidden in many views, so two sightings of it count for good.
 _LASTING: tuple[Refusal, ...] = ("carries_retained", "carries_fruit")
 _OF_THE_VIEW = (None, "out_of_range", "poor_depth", "partly_hidden")
