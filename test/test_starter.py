@@ -1,10 +1,12 @@
 import json
+from pathlib import Path
 
 import numpy as np
+import pytest
 from helpers import zb_json
 
-from zb_perception import Segmenter
-from zb_perception.classes import CLASSES
+from zb_perception import Camera, Segmenter
+from zb_perception.classes import CLASSES, INTERFERING
 from zb_perception.shipped import DEMO_BAG, STARTER_MODEL, STARTER_WEIGHTS
 from zb_training.weights import read_weights
 
@@ -17,9 +19,16 @@ def test_the_shipped_files_are_small_and_say_what_they_are():
     assert json.loads(read_weights(STARTER_WEIGHTS).info.model_dump_json()) == info
 
 
-def test_it_is_the_default_and_knows_trees_that_it_never_saw(tmp_path):
-    zb_json("synth", "--out", tmp_path / "trees", "--frames", 24, "--seed", 909, "--pepper-only", "--no-depth")
-    metrics = zb_json("eval", "--data", tmp_path / "trees/annotations.json")
+@pytest.fixture(scope="module")
+def trees(tmp_path_factory):
+    out = tmp_path_factory.mktemp("trees")
+    return Path(
+        zb_json("synth", "--out", out, "--frames", 24, "--seed", 909, "--pepper-only", "--no-depth")["annotations"]
+    )
+
+
+def test_it_is_the_default_and_knows_trees_that_it_never_saw(trees):
+    metrics = zb_json("eval", "--data", trees)
     assert metrics["mask_ap50"] > 0.5
     assert metrics["branch_recall"]["width"][-1]["recall"] > 0.5
 
@@ -27,3 +36,20 @@ def test_it_is_the_default_and_knows_trees_that_it_never_saw(tmp_path):
 def test_it_finds_nothing_in_a_blank_frame():
     segmenter = Segmenter()
     assert [len(segmenter(np.full((720, 1280, 3), grey, np.uint8))) for grey in (0, 128, 255)] == [0, 0, 0]
+
+
+def test_predict_counts_branches_and_marks_cuts_near_the_true_ones(trees, tmp_path):
+    summary = zb_json("predict", trees.parent / "images", "--out", tmp_path / "out")
+    found, true = (json.loads(path.read_text()) for path in (tmp_path / "out/predictions.json", trees))
+    gaps = []
+    for image, true_image, sentence in zip(found["images"], true["images"], summary["photos"].values(), strict=True):
+        assert image["prune"] == sentence.endswith("; prune") == any(image["counts"][name] for name in INTERFERING)
+        records, true_records = (
+            [r for r in data["annotations"] if r["image_id"] == image["id"]] for data in (found, true)
+        )
+        assert sum(image["counts"].values()) == len(records)
+        cuts = np.array([record["cut"]["position"] for record in true_records if "cut" in record]).reshape(-1, 3)
+        pixels = Camera(**true_image["camera"]).project(cuts)
+        gaps += [np.linalg.norm(pixels - r["cut"]["pixel"], axis=1).min(initial=99) for r in records if "cut" in r]
+    assert len(gaps) > 10
+    assert np.median(gaps) < 8

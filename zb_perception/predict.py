@@ -19,7 +19,7 @@ from zb_perception.io import atomic, coco
 from zb_perception.io.images import read_photo, write_photo
 from zb_perception.io.sources import VIDEO_SUFFIXES, OutputNames, Video, find_media
 from zb_perception.overlay import draw_cuts, draw_overlay
-from zb_perception.targets.one_frame import find_cut_points
+from zb_perception.targets.cut_points import find_cut_points
 
 FORMAT_VERSION = 1
 _log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ import pytest
 from helpers import ROOT
 from solids import CAMERA, CUT, FORK, LIMB, SHOOT, UP, Ball, Cylinder, degrees, picture, through, way
 
-from zb_perception import find_targets
+from zb_perception import Instances, find_targets
 from zb_perception.instances import Origin
 from zb_perception.targets.target import Refusal
 
@@ -30,6 +30,7 @@ CASES = {
     "no parent": ("base_hidden", SHOOT._replace(length=0.15)),
     "it passes behind the limb": ("base_hidden", LIMB, SHOOT._replace(start=FORK + np.array([0, 0, 0.05]))),
     "it ends before the limb": ("base_hidden", LIMB, SHOOT._replace(start=FORK + 0.04 * BEFORE)),
+    "it only crosses the limb": ("base_hidden", LIMB, SHOOT, Cylinder(None, FORK, -UP, 0.2, 0.005)),
     "a stub that is already cut": ("base_hidden", LIMB, SHOOT._replace(length=0.027)),
     "the fork is below the picture": ("base_out_of_view", SHOOT._replace(start=FORK - 0.2 * UP, length=0.5)),
     "thick": ("too_thick", LIMB._replace(radius=0.02), SHOOT._replace(radius=0.014)),
@@ -89,6 +90,18 @@ def test_a_models_word_does_not_outweigh_doubtful_geometry():
 
 def test_no_second_cut_on_wood_that_the_first_removes():
     assert reasons(LIMB, SHOOT, Cylinder("upright", HALFWAY, way(35), 0.12, 0.003)) == [None, "second_cut"]
+
+
+def test_a_branch_with_two_masks_is_cut_once():
+    instances, depth = picture(LIMB, SHOOT)
+    twice = Instances(
+        instances.boxes[[0, 1, 1]],
+        np.ones(3),
+        ("retained", "upright", "upright"),
+        (*instances.crops, instances.crops[1]),
+        instances.size_hw,
+    )
+    assert [cut.refusal for cut in find_targets(twice, depth, CAMERA, up=UP)] == [None, "second_cut"]
 
 
 @pytest.mark.parametrize("stem", [LIMB, Cylinder("retained", FORK, -UP, 0.2, 0.011)])

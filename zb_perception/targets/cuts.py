@@ -36,7 +36,7 @@ def _errors(scene: Scene, fork: Fork, rotation: np.ndarray) -> tuple[np.ndarray,
     return rotation * deviations**2 @ rotation.T, float(np.hypot(_BEND_RADIANS, in_depth / 0.03))
 
 
-def _is_on_removed_wood(scene: Scene, index: int, fork: Fork) -> bool:
+def is_on_removed_wood(scene: Scene, index: int, fork: Fork) -> bool:
     """Its parent is to be cut too, and is not just the other limb of a competing pair."""
     names, parent = scene.instances.class_names, fork.parents[0][0]
     if names[parent] == RETAINED:
@@ -51,7 +51,7 @@ def _is_on_removed_wood(scene: Scene, index: int, fork: Fork) -> bool:
 def _objection(scene: Scene, index: int, fork: Fork, up: np.ndarray | None, settings: TargetSettings) -> Refusal | None:
     if 2 * fork.rod.radius > settings.max_diameter:
         return "too_thick"
-    if _is_on_removed_wood(scene, index, fork):
+    if is_on_removed_wood(scene, index, fork):
         return "second_cut"
     return check_burden(scene, index, fork) or (None if up is None else check_class(scene, index, fork, up))
 

@@ -1,6 +1,6 @@
 """Targets from a single frame."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +12,12 @@ from zb_perception.errors import ZbError
 from zb_perception.instances import Instances
 from zb_perception.targets.approach import obstacles, with_approach
 from zb_perception.targets.cloud import Cloud
+from zb_perception.targets.conflicts import settle_conflicts
 from zb_perception.targets.cuts import measure_cut
-from zb_perception.targets.forks import find_fork
 from zb_perception.targets.picks import measure_pick
-from zb_perception.targets.pruning_checks import spare_rivals
 from zb_perception.targets.scene import Scene
 from zb_perception.targets.settings import TargetSettings
-from zb_perception.targets.target import CutPoint, RefusedError, Target
+from zb_perception.targets.target import Target
 from zb_perception.vectors import length, unit
 
 CLOUD_BEYOND_RANGE_M = 0.25
@@ -71,22 +70,4 @@ def find_targets(
         if not target.refusal:
             target = with_approach(target, [obstacles(scene, cloud, target, chosen)], np.zeros(3), chosen)
         targets.append(with_pose_error(target, chosen))
-    return spare_rivals(targets, [])
-
-
-def find_cut_points(instances: Instances, rgb: np.ndarray | None = None, skip: Container[int] = ()) -> list[CutPoint]:
-    """With no depth: a cut for each interfering branch whose fork shows, one and a half widths from the parent's bark.
-
-    An image cannot tell a fork from a branch that ends before another, so these never authorise a cut.
-    """
-    height, width = instances.size_hw
-    camera = Camera(10 * max(height, width), 10 * max(height, width), width / 2, height / 2, width, height)
-    scene, settings, points = Scene(instances, camera, rgb=rgb), TargetSettings(), []
-    for index, name in enumerate(instances.class_names):
-        if name in INTERFERING and index not in skip:
-            try:
-                rod = find_fork(scene, index, settings).rod
-            except RefusedError:
-                continue
-            points.append(CutPoint.of(index, rod.point, rod.axis, 2 * rod.radius, camera))
-    return points
+    return settle_conflicts(targets, [])

@@ -1,4 +1,4 @@
-"""Whether a branch's geometry bears out its class, and which limb of a competing pair is cut.
+"""Whether a branch's geometry bears out its class.
 
 Geometry can contradict any label. It can also raise a doubt, which only a label with a score of 1 outweighs: a model
 is never that sure.
@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from zb_perception.targets.conflicts import RIVAL_DEGREES, RIVAL_REACH
 from zb_perception.targets.forks import Fork
 from zb_perception.targets.scene import Scene
-from zb_perception.targets.target import Refusal, Target
+from zb_perception.targets.target import Refusal
 from zb_perception.vectors import degrees_between, length, unit
 
 _CHORD_M = 0.2
 _SPUR_DIAMETER, _SPUR_LENGTH = 0.0065, 0.17
-_RIVAL_DEGREES, _RIVAL_REACH = 50, 0.06
-_COMPETITIVE = "competitive"
 
 
 def _chord(scene: Scene, index: int, fork: Fork) -> np.ndarray:
@@ -45,10 +44,10 @@ def _rival(scene: Scene, index: int, fork: Fork) -> np.ndarray | None:
             way = parents[other].axis
         else:
             near, far = (scene.bark_at(other, line, place) for place in (arc - reach, arc + reach))
-            if near is None or far is None or length((near + far) / 2 - rod.point) > _RIVAL_REACH + 0.02:
+            if near is None or far is None or length((near + far) / 2 - rod.point) > RIVAL_REACH + 0.02:
                 continue
             way = unit(far - near) * np.sign((far - near) @ rod.axis)
-        if degrees_between(way, rod.axis) < _RIVAL_DEGREES:
+        if degrees_between(way, rod.axis) < RIVAL_DEGREES:
             return way
     return None
 
@@ -62,7 +61,7 @@ def check_class(scene: Scene, index: int, fork: Fork, up: np.ndarray) -> Refusal
         if tilt > 45:
             return "class_contradicted"
         doubt |= tilt > 28
-    elif name == _COMPETITIVE:
+    elif name == "competitive":
         if (rival := _rival(scene, index, fork)) is None:
             return "no_rival"
         doubt |= (
@@ -79,24 +78,3 @@ def check_class(scene: Scene, index: int, fork: Fork, up: np.ndarray) -> Refusal
             return "class_contradicted"
         doubt |= not leans or outward > -0.2 or tilt > 105
     return "class_unsure" if doubt and scene.instances.scores[index] < 1 else None
-
-
-def compete(a: Target, b: Target) -> bool:
-    """Whether two cuts are on the limbs of one competing pair."""
-    if not (a.is_cut and b.is_cut and _COMPETITIVE in (a.class_name, b.class_name)):
-        return False
-    apart = length(a.position - a.size[0] * a.axis - b.position + b.size[0] * b.axis)
-    return bool(apart < _RIVAL_REACH and degrees_between(a.axis, b.axis) < _RIVAL_DEGREES)
-
-
-def spare_rivals(targets: list[Target], chosen: list[Target]) -> list[Target]:
-    """Of a competing pair, offer the thinner alone, unless the other was `chosen` before."""
-    result, chosen = list(targets), list(chosen)
-    offered = [number for number, target in enumerate(targets) if target.is_cut and not target.refusal]
-    for number in sorted(offered, key=lambda number: targets[number].diameter):
-        target = targets[number]
-        if any(compete(target, other) for other in chosen if not target.id or other.id != target.id):
-            result[number] = target.refused("rival_chosen")
-        else:
-            chosen.append(target)
-    return result

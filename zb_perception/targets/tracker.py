@@ -9,9 +9,9 @@ import numpy as np
 from zb_perception.classes import RETAINED
 from zb_perception.targets.approach import obstacles, with_approach
 from zb_perception.targets.cloud import Cloud
+from zb_perception.targets.conflicts import settle_conflicts
 from zb_perception.targets.ids import Ids, match
 from zb_perception.targets.one_frame import measure, with_pose_error
-from zb_perception.targets.pruning_checks import spare_rivals
 from zb_perception.targets.rods import depth_tolerance
 from zb_perception.targets.scene import Scene
 from zb_perception.targets.settings import TargetSettings
@@ -140,7 +140,7 @@ class Tracker:
         tracks = [track for track, range_m in zip(tracks, ranges, strict=True) if range_m < settings.max_range + 1]
         seen = self._absorb(scene, [t.moved(view.fixed_from_camera) for t in found if t.located], tracks, names)
         targets = list(self._judged(tracks, seen, scene, cloud, view, settings))
-        targets = spare_rivals(targets, [track.offered for track in tracks if track.offered])
+        targets = settle_conflicts(targets, [track.offered for track in tracks if track.offered])
         targets = [with_pose_error(target, settings) for target in targets]
         offered = [target for target in targets if not target.refusal]
         for target in offered:
