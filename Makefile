@@ -53,4 +53,5 @@ starter: setup
 	$(TRAIN) --out $(STARTER)/small --minutes $(SMALL_MINUTES) --set "input_size=[256,416]" \
 	  --set schedule.decay=none --set schedule.validations=4
 	$(TRAIN) --out $(STARTER)/full --minutes $(FULL_MINUTES) --set start_from=$(STARTER)/small --set schedule.validations=6
-	$(RUN) zb export $(STARTER)/full --half --out $(STARTER)/starter.onnx --weights $(STARTER)/starter.safetensors
+	$(RUN) zb export $(STARTER)/full --half --out $(STARTER)/starter.onnx --weights $(STARTER)/starter.safetensors \
+	  --set class_thresholds.cluster=0.55 --set class_thresholds.retained=0.4

@@ -26,6 +26,7 @@ from zb_training.weights import Weights
 ADJUSTABLE = (
     "input_size",
     "score_threshold",
+    "class_thresholds",
     "rpn.candidates",
     "rpn.proposals",
     "rpn.nms_iou",
@@ -76,7 +77,7 @@ def export(
             raise ZbError(f"{path} already exists; choose another {option} or remove it")
     if weights and weights.resolve() == out.resolve():
         raise ZbError("--out and --weights name the same file")
-    if fixed := [key for key in overrides or () if key not in ADJUSTABLE]:
+    if fixed := [key for key in overrides or () if key not in ADJUSTABLE and not key.startswith("class_thresholds.")]:
         raise ZbError(f"{fixed[0]}: after training, only these can change: {', '.join(ADJUSTABLE)}")
     run = Run.open(folder)
     recipe = with_overrides(run.record.recipe.model_dump(), overrides or {}, source="--set")

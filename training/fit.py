@@ -174,6 +174,7 @@ def train(
         refuse_leak(data, val)
     if schedule.epochs:
         clock.steps = math.ceil(schedule.epochs * len(data.photos) / (schedule.batch_size * world.size))
+    recipe.thresholds(data.classes)  # A misspelt class fails now, not after the training.
     if recipe.rpn.cluster_anchors:
         recipe = with_clustered_anchors(recipe, data)
     standing, step = Standing.read(out / LAST)

@@ -121,6 +121,7 @@ class Recipe(Schema):
     name: str = Field(description="Recorded in the model file.")
     input_size: InputSize = Field((384, 640), description="Height and width of the network's input.")
     score_threshold: Fraction = Field(0.5, description="Default threshold, stored in the model file.")
+    class_thresholds: dict[str, Fraction] = Field({}, description="Thresholds of single classes, in place of that.")
     start_from: str | None = Field(
         None, description="Fine-tune `starter`, a run or a weights file. `null`: the backbone's own weights alone."
     )
@@ -132,6 +133,11 @@ class Recipe(Schema):
     loss: Loss = Loss()
     augment: Augment = Augment()
     schedule: Schedule = Schedule()
+
+    def thresholds(self, classes: tuple[str, ...]) -> tuple[float, ...]:
+        if unknown := sorted(set(self.class_thresholds) - set(classes)):
+            raise ZbError(f"class_thresholds: {unknown[0]!r} is not among the classes {list(classes)}")
+        return tuple(self.class_thresholds.get(name, self.score_threshold) for name in classes)
 
     def width(self, level: int) -> int:
         """Channels of pyramid level `level`; P6 is P5 subsampled."""

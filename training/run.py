@@ -45,7 +45,7 @@ def describe(model: MaskRcnn, record: RunRecord, steps: int = 0, seconds: float 
         recipe=recipe.name,
         parameters=model.parameter_count,
         classes=record.classes,
-        score_thresholds=(recipe.score_threshold,) * len(record.classes),
+        score_thresholds=recipe.thresholds(record.classes),
         input_size=recipe.input_size,
         mask_frame="image" if recipe.mask_head.kind == "fine" else "box",
         box_margin=recipe.box_head.margin,

@@ -19,9 +19,14 @@ def test_a_graph_that_differs_from_torch_is_not_written(run, model, tmp_path, mo
 
 
 def test_a_run_exports_for_a_portrait_camera(run, tmp_path):
-    export.export(run, tmp_path / "portrait.onnx", "last", overrides={"input_size": [192, 128], "score_threshold": 0.6})
+    export.export(
+        run,
+        tmp_path / "portrait.onnx",
+        "last",
+        overrides={"input_size": [192, 128], "score_threshold": 0.6, "class_thresholds.upright": 0.7},
+    )
     segmenter, disc = Segmenter(tmp_path / "portrait.onnx"), drawings.disc((60, 160), 12, (192, 128))
-    assert (segmenter.info.input_size, segmenter.info.score_thresholds) == ((192, 128), (0.6, 0.6))
+    assert (segmenter.info.input_size, segmenter.info.score_thresholds) == ((192, 128), (0.6, 0.7))
     assert drawings.iou(segmenter(drawings.paint(np.random.default_rng(0), [], [disc], (192, 128))).mask(0), disc) > 0.8
 
 
@@ -30,6 +35,8 @@ def test_refusals(run, model, tmp_path):
         export.export(run, model)
     with pytest.raises(ZbError, match="only these can change"):
         export.export(run, tmp_path / "model.onnx", overrides={"box_head.margin": 0})
+    with pytest.raises(ZbError, match="not among the classes"):
+        export.export(run, tmp_path / "model.onnx", overrides={"class_thresholds": {"clustre": 0.5}})
     with pytest.raises(ZbError, match="not a training run"):
         export.export(tmp_path, tmp_path / "model.onnx")
 

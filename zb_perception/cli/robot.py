@@ -127,13 +127,14 @@ def node() -> None:
 
 def demo(
     out: Annotated[Path | None, typer.Option(help="A new folder for the page. Default: runs/demo-<time>.")] = None,
+    bag: Annotated[Path | None, typer.Option(help="A bag from `zb synth --bag`, in place of the shipped one.")] = None,
     model: Model = None,
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
     """Play a generated bag to the node, and listen as a planner would. Nothing leaves this computer."""
     out = out or Path("runs", time.strftime("demo-%Y%m%d-%H%M%S"))
-    report(_ros_module("demo").run_demo(out, model, backend, quiet=as_json), as_json)
+    report(_ros_module("demo").run_demo(out, model, backend, bag, quiet=as_json), as_json)
 
 
 def dds_profile() -> None:

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from rosbags import interfaces as qos
 from rosbags.interfaces import Connection, Nodetype
-from rosbags.rosbag2 import Reader, StoragePlugin, Writer
+from rosbags.rosbag2 import Reader, ReaderError, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
+from zb_perception.errors import ZbError
 from zb_perception.io import atomic
 from zb_perception.io.message_layouts import LAYOUTS
 
@@ -99,6 +100,9 @@ class Entry(NamedTuple):
 
 def read_bag(path: Path) -> Iterator[Entry]:
     """The messages of a bag's folder, or of one of its files, in the order of their recording."""
-    with Reader(path) as reader:
-        for connection, recorded_ns, serialised in reader.messages():
-            yield Entry(connection.topic, connection.msgtype, recorded_ns, bytes(serialised))
+    try:
+        with Reader(path) as reader:
+            for connection, recorded_ns, serialised in reader.messages():
+                yield Entry(connection.topic, connection.msgtype, recorded_ns, bytes(serialised))
+    except ReaderError as error:
+        raise ZbError(f"{path} is not a readable ROS 2 bag: {error}") from error

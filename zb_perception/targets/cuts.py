@@ -12,13 +12,13 @@ from zb_perception.targets.target import Refusal, RefusedError, Target, frame
 from zb_perception.vectors import across, length, unit
 
 # Standard deviations, set so that the covariance holds on generated passes.
-_EDGE_PX, _RADIUS_SHARE, _BEND_RADIANS = 0.5, 0.04, 0.04
+_EDGE_PX, _NETWORK_EDGE_PX, _RADIUS_SHARE, _BEND_RADIANS = 0.5, 0.7, 0.04, 0.04
 
 
 def _errors(scene: Scene, fork: Fork, rotation: np.ndarray) -> tuple[np.ndarray, float]:
     """The covariance of the cut, and the error of its axis. A narrow fork magnifies errors along the branch."""
     rod, parent = fork.rod, fork.parents[0][1]
-    sideways = _EDGE_PX * rod.point[2] / scene.camera.fx
+    sideways = (_NETWORK_EDGE_PX if scene.instances.origins else _EDGE_PX) * rod.point[2] / scene.camera.fx
     in_depth = np.hypot(rod.depth_error, sideways)
     way = across(rod.axis, parent.axis)
     depth_share = unit(way) @ unit(rod.point)

@@ -52,7 +52,8 @@ def _mask_edges(scene: Scene, index: int, guess: Band) -> Band | None:
         offsets = side * (half + 0.5 - strip[:, ::-side].argmax(1))
         beyond = middles + (offsets + 2 * side)[:, None] * normal
         framed = filled & scene.camera.sees(beyond)
-        free = framed & np.isin(scene.instance_at(beyond), (-1, index))
+        beside = scene.instance_at(beyond)
+        free = framed & ((beside < 0) | (beside == index))
         rows = free if free.sum() >= 1.5 * _LEAST_ROWS else framed
         if rows.sum() < _LEAST_ROWS:
             return None

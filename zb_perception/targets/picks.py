@@ -124,8 +124,8 @@ def measure_pick(scene: Scene, index: int, up: np.ndarray | None, settings: Targ
         stalk, axis, axis_error = None, unit(across(upwards, view)), np.pi / 2
     rotation = frame(axis, unit(across(view, axis)))
     size = 2 * np.sqrt(np.diag(rotation.T @ shape @ rotation))
-    sideways, in_depth = radius * (0.065 + 0.25 * hidden), radius * (0.11 + 0.25 * hidden)
+    sideways, in_depth = radius * (0.075 + 0.25 * hidden), radius * (0.125 + 0.25 * hidden)
     if scene.instances.origins:  # A network's mask errs in much the same way from frame to frame.
-        sideways, in_depth = 1.4 * sideways, 1.3 * in_depth
+        sideways, in_depth = 1.6 * sideways, 1.4 * in_depth
     covariance = sideways**2 * np.eye(3) + (in_depth**2 - sideways**2) * np.outer(view, view)
     return Target(*identity, refusal, centre, rotation, size, covariance, axis_error, stalk)

@@ -16,6 +16,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from zb_perception.errors import ZbError
 from zb_perception.io import atomic
+from zb_perception.io.bags import Entry, read_bag
 from zb_perception.ros import dds
 from zb_perception.ros.demo.listener import Listener
 from zb_perception.ros.demo.page import write_page
@@ -29,7 +30,7 @@ _NODE_TOPICS = {
     "/tf": "tf",
     "/tf_static": "tf_static",
 }
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG, _LARGEST_BAG_BYTES = 1, 10**8
 _LAST_ANSWER_SECONDS, _EXIT_SECONDS = 3, 5
 
 
@@ -66,8 +67,18 @@ def _node_process(namespace: str, parameters: dict[str, str]) -> Iterator[subpro
             process.kill()
 
 
-def _play(node: Any, process: subprocess.Popen, quiet: bool) -> Listener:
-    player = Player(node, DEMO_BAG)
+def _entries(bag: Path) -> list[Entry]:
+    if sum(file.stat().st_size for file in (bag.iterdir() if bag.is_dir() else [bag])) > _LARGEST_BAG_BYTES:
+        raise ZbError(f"{bag} is past the demo's limit of 100 MB; play it with `ros2 bag play`")
+    wanted = {f"/{topic}" for topic in _NODE_TOPICS.values()}
+    entries = [entry for entry in read_bag(bag) if entry.topic in wanted]
+    if missing := sorted(wanted - {entry.topic for entry in entries}):
+        raise ZbError(f"{bag} lacks {missing[0]}: the demo plays bags from `zb synth --bag`")
+    return entries
+
+
+def _play(node: Any, entries: list[Entry], process: subprocess.Popen, quiet: bool) -> Listener:
+    player = Player(node, entries)
     listener = Listener(node, player.sent_at, quiet)
 
     def spin(seconds: float) -> None:
@@ -82,8 +93,11 @@ def _play(node: Any, process: subprocess.Popen, quiet: bool) -> Listener:
     return listener
 
 
-def run_demo(out: Path, model: Path | None, backend: str, *, quiet: bool = False) -> dict[str, Any]:
+def run_demo(
+    out: Path, model: Path | None, backend: str, bag: Path | None = None, *, quiet: bool = False
+) -> dict[str, Any]:
     atomic.refuse_to_overwrite(out)
+    entries = _entries(bag or DEMO_BAG)
     namespace = f"/zb_demo_{os.getpid()}"
     # ROS reads a parameter's value as YAML.
     parameters = {"model": "'{}'".format(str(model or "").replace("'", "''")), "backend": backend}
@@ -93,7 +107,7 @@ def run_demo(out: Path, model: Path | None, backend: str, *, quiet: bool = False
         with _node_process(namespace, parameters) as process:
             rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
             try:
-                listener = _play(rclpy.create_node("planner", namespace=namespace), process, quiet)
+                listener = _play(rclpy.create_node("planner", namespace=namespace), entries, process, quiet)
             finally:
                 rclpy.shutdown()
     summary = listener.summary()

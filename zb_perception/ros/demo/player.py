@@ -3,7 +3,6 @@
 import importlib
 import time
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -11,7 +10,7 @@ from rclpy.serialization import deserialize_message
 from rclpy.time import Time
 from sensor_msgs.msg import CompressedImage
 
-from zb_perception.io.bags import read_bag
+from zb_perception.io.bags import Entry
 
 Spin = Callable[[float], None]
 _COLOUR = "/camera/color/image_raw/compressed"
@@ -20,8 +19,8 @@ _COLOUR = "/camera/color/image_raw/compressed"
 class Player:
     """Its topics go into the namespace of `node`."""
 
-    def __init__(self, node: Any, bag: Path) -> None:
-        self._entries = list(read_bag(bag))
+    def __init__(self, node: Any, entries: list[Entry]) -> None:
+        self._entries = entries
         self.sent_at: dict[int, float] = {}
         """When each colour frame was published, by its stamp."""
         self._publishers = {}
