@@ -32,7 +32,7 @@ lint: setup
 	$(RUN) MYPYPATH=.venv/typed mypy -p zb_perception -p zb_training
 
 test: lint
-	$(RUN) pytest
+	$(RUN) OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadgroup
 
 # make bench MODEL=model.onnx PHOTOS=folder
 bench: setup

@@ -34,7 +34,7 @@
     # The nearest target, from the camera.
     min_range: 0.15
     # The farthest target or obstacle.
-    max_range: 1.4
+    max_range: 1.1
     # The largest standard deviation of a cut that is offered.
     max_error: 0.006
     # Standard deviation of your hand-eye calibration, added to covariances.

@@ -19,6 +19,14 @@ if os.environ.get("ROS_DISTRO") == "humble":
 os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 70)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One of the parallel workers trains the small model, and runs all that needs it."""
+    for item in items:
+        if "run" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("model"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):
     os.environ["ROS_LOG_DIR"] = str(tmp_path_factory.mktemp("ros_log"))

@@ -96,6 +96,7 @@ def test_with_no_depth_there_is_a_pixel_and_an_angle():
     assert cut.pixel == pytest.approx(CAMERA.project(shoot.at(0.012 / np.cos(np.radians(20)) + 0.015)), abs=2)
     assert np.degrees(cut.angle) == pytest.approx(-70, abs=1.5)
     assert not find_cut_points(picture(shoot)[0])
+    assert not find_cut_points(picture(LIMB, SHOOT._replace(start=FORK - 0.028 * UP + (0, 0, 0.03)))[0])
     assert not find_cut_points(picture(LIMB._replace(start=LIMB.start + 0.2 * UP), SHOOT._replace(length=0.2))[0])
 
 

@@ -57,5 +57,5 @@ def test_an_unclassed_object_teaches_only_that_it_is_no_background():
 
 def test_a_frozen_stem_is_what_c2_depends_on():
     backbone = MaskRcnn(load_recipe("starter", {"input_size": [64, 96]}), 1).backbone.train()
-    c2, c3, *_ = backbone(torch.zeros(2, 3, 64, 96))
+    c2, c3, *_ = backbone(torch.zeros(2, 64, 96, 3))
     assert (c2.requires_grad, c3.requires_grad) == (False, True)

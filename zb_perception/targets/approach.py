@@ -17,7 +17,7 @@ from zb_perception.vectors import across, length, unit
 
 # About the camera's line of sight, which is the one way that is known to be free. Nearest first.
 _TURNS = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 75, -75])
-_THORN_M, _STRAY_BERRY_M, _OVERSHOOT_M = 0.021, 0.012, 0.005
+_THORN_M, _FOLLOW_M, _STRAY_BERRY_M, _OVERSHOOT_M = 0.021, 0.012, 0.012, 0.005
 _LEAST_AREA_M2 = 16e-6
 """Less than this in the way is a speck of noise. A 1 mm wire shows as more."""
 _SCREEN_M = 0.035
@@ -62,6 +62,11 @@ def own_points(target: Target, cloud: Cloud, chosen: np.ndarray) -> np.ndarray:
         heights, own = np.minimum(heights, height), own | (height < noise) | smeared & (height < 2 * _THORN_M)
     if (near := np.flatnonzero(~own & (heights < 2 * _THORN_M))).size:
         own[near] = _thorns(points[near], (cloud.pixels[chosen[near]] / cloud.cell_px).astype(int), heights[near])
+        # A wire that comes up to the bark does not end there.
+        foreign, fringe = points[near[~own[near]]], np.flatnonzero(own & (heights > 0.4 * noise))
+        if foreign.size and fringe.size:
+            gaps = length(points[fringe, None] - foreign[:: len(foreign) // 200 + 1]).min(1)
+            own[fringe[gaps < _FOLLOW_M]] = False
     return own
 
 
@@ -82,11 +87,13 @@ def _probes(settings: TargetSettings) -> Obstacles:
 
 
 def _unseen(scene: Scene, cloud: Cloud, target: Target, settings: TargetSettings) -> Obstacles:
-    """Space that a limb, a leaf or a hand screens from the camera could hold a wire."""
+    """Space that a limb, a leaf or a hand screens, or that is outside the image, could hold a wire."""
     probes = _probes(settings)
     offsets = probes.offsets @ target.rotation.T
     points = target.position + offsets
-    hidden = cloud.screen_at(scene.camera.project(points)) < np.minimum(points[:, 2], target.position[2]) - _SCREEN_M
+    pixels = scene.camera.project(points)
+    hidden = cloud.screen_at(pixels) < np.minimum(points[:, 2], target.position[2]) - _SCREEN_M
+    hidden |= ~scene.camera.sees(pixels)
     return Obstacles(offsets[hidden], probes.areas[hidden])
 
 

@@ -109,7 +109,10 @@ class _End:
     def _passes(self, rod: Rod, parent: Rod, parents: list[Rod]) -> bool:
         """Whether the branch comes out again on the far side, so that it only crosses this wood."""
         steps = -_leaving(rod._replace(axis=-rod.axis), parent, 0.005) - np.linspace(0, 0.012, 5)
-        outside = np.all([other.distance(rod.point + steps[:, None] * rod.axis) > 0.002 for other in parents], axis=0)
+        points = rod.point + steps[:, None] * rod.axis
+        outside = np.all([other.distance(points) > 0.002 for other in parents], axis=0)
+        if self.flat:
+            return bool((self.scene.covers(self.index, self.scene.camera.project(points)) & outside).sum() >= 2)
         return bool((self._on_its_bark(rod, steps)[0] & outside).sum() >= 4)
 
     def _check_in_view(self, fork: Fork) -> None:
@@ -138,7 +141,7 @@ class _End:
             except RefusedError as refusal:
                 failure = failure or refusal
         rods = [parent for _, parent, _ in found]
-        if not (found := [parent for parent in found if self.flat or not self._passes(rod, parent[1], rods)]):
+        if not (found := [parent for parent in found if not self._passes(rod, parent[1], rods)]):
             raise failure or RefusedError("base_hidden")
         found.sort(key=lambda parent: (self.scene.instances.class_names[parent[0]] != RETAINED, -parent[1].radius))
         bark = _leaving(rod, found[0][1], 0)

@@ -15,7 +15,7 @@ from zb_perception.targets.target import Refusal
 from zb_perception.vectors import degrees_between, length, unit
 
 _CHORD_M = 0.2
-_SPUR_DIAMETER, _SPUR_LENGTH = 0.0065, 0.17
+_SPUR_DIAMETER, _SPUR_LENGTH = 0.008, 0.17
 
 
 def _chord(scene: Scene, index: int, fork: Fork) -> np.ndarray:
@@ -66,7 +66,7 @@ def check_class(scene: Scene, index: int, fork: Fork, up: np.ndarray) -> Refusal
             return "no_rival"
         doubt |= (
             degrees_between(chord, rival) > 38
-            or tilt > degrees_between(rival, up)
+            or tilt > degrees_between(rival, up) - 7
             or fork.rod.radius > 1.1 * parent.radius
         )
     else:

@@ -14,7 +14,7 @@ class TargetSettings(Schema):
     stub_length: _Gap = Field(0.015, description="From the parent's bark to the cut, along the branch.")
     max_diameter: _Size = Field(0.025, description="The thickest wood that the tool cuts.")
     min_range: float = Field(0.15, ge=0, description="The nearest target, from the camera.")
-    max_range: float = Field(1.4, gt=0, le=10, description="The farthest target or obstacle.")
+    max_range: float = Field(1.1, gt=0, le=10, description="The farthest target or obstacle.")
     max_error: _Size = Field(0.006, description="The largest standard deviation of a cut that is offered.")
     pose_error: _Gap = Field(0.0, description="Standard deviation of your hand-eye calibration, added to covariances.")
     min_certainty: Fraction = Field(0.7, description="How sure a target's class must be.")
