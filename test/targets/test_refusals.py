@@ -41,6 +41,12 @@ CASES = {
     "it bears fruit": ("carries_fruit", LIMB, SHOOT, Ball("cluster", HALFWAY + np.array([0.027, 0, 0]), 0.025)),
     "a wire before it": ("no_approach", LIMB, SHOOT, through(None, CUT + 0.012 * BEFORE, way(80), 0.0007)),
     "a wire behind it": ("no_approach", LIMB, SHOOT, through(None, CUT - 0.008 * BEFORE, way(90), 0.001)),
+    "a wire across the fork": (
+        "no_approach",
+        LIMB,
+        SHOOT,
+        through(None, CUT + np.array([0.014, 0, -0.004]), way(-35), 0.001, 0.055),
+    ),
     "a hose beside it": ("no_approach", LIMB, SHOOT, through(None, CUT + np.array([0.016, 0, 0]), UP, 0.008)),
 }
 

@@ -33,7 +33,10 @@ class Obstacles(NamedTuple):
 
 
 def _thorns(points: np.ndarray, cells: np.ndarray, heights: np.ndarray) -> np.ndarray:
-    """Which points lie in small blobs close to the bark. A wire or a twig runs on, however close it passes."""
+    """Which points lie in small blobs close to the bark. `heights` are above each rod: [rods, N].
+
+    A wire or a twig runs on, however close it passes, or reaches from one limb of the fork to the other.
+    """
     x, y = (cells - cells.min(0) + 1).T
     grid = np.zeros((y.max() + 2, x.max() + 2), np.uint8)
     grid[y, x] = 1
@@ -42,8 +45,14 @@ def _thorns(points: np.ndarray, cells: np.ndarray, heights: np.ndarray) -> np.nd
     blob = blobs[y, x]
     centres = np.column_stack([np.bincount(blob, values, count) for values in points.T])
     centres /= np.maximum(np.bincount(blob, minlength=count), 1)[:, None]
-    reaching = (heights > _THORN_M) | (length(points - centres[blob]) > 0.75 * _THORN_M)
-    return np.bincount(blob, reaching, count)[blob] == 0
+
+    def anywhere(flags: np.ndarray) -> np.ndarray:
+        return np.bincount(blob, flags, count)[blob] > 0
+
+    spread = length(points - centres[blob])
+    runs_on = anywhere((heights.min(0) > _THORN_M) | (spread > 0.75 * _THORN_M))
+    spans_the_fork = np.sum([anywhere(height < _THORN_M / 2) for height in heights], axis=0) > 1
+    return ~runs_on & ~(spans_the_fork & anywhere(spread > 0.4 * _THORN_M))
 
 
 def own_points(target: Target, cloud: Cloud, chosen: np.ndarray) -> np.ndarray:
@@ -53,15 +62,16 @@ def own_points(target: Target, cloud: Cloud, chosen: np.ndarray) -> np.ndarray:
         radii = target.size / 2
         return (length((points - target.position) @ target.rotation / radii) - 1) * radii.min() < _STRAY_BERRY_M
     rods = Rod(target.position, target.axis, target.diameter / 2), *target.parents
-    heights, own = np.full(len(points), np.inf), np.zeros(len(points), bool)
-    for rod in rods:
-        height, inwards = rod.distance(points), unit(across(rod.point, rod.axis))
-        offsets = across(points - rod.point, rod.axis)
+    above_each = np.array([rod.distance(points) for rod in rods])
+    heights = above_each.min(0)
+    own = heights < noise
+    for rod, height in zip(rods, above_each, strict=True):
+        inwards, offsets = unit(across(rod.point, rod.axis)), across(points - rod.point, rod.axis)
         # Stereo depth smears a silhouette sideways by a few pixels, and backwards.
         smeared = (length(across(offsets, inwards)) < rod.radius + 0.6 * noise) & (offsets @ inwards > -rod.radius / 2)
-        heights, own = np.minimum(heights, height), own | (height < noise) | smeared & (height < 2 * _THORN_M)
+        own |= smeared & (height < 2 * _THORN_M)
     if (near := np.flatnonzero(~own & (heights < 2 * _THORN_M))).size:
-        own[near] = _thorns(points[near], (cloud.pixels[chosen[near]] / cloud.cell_px).astype(int), heights[near])
+        own[near] = _thorns(points[near], (cloud.pixels[chosen[near]] / cloud.cell_px).astype(int), above_each[:, near])
         # A wire that comes up to the bark does not end there.
         foreign, fringe = points[near[~own[near]]], np.flatnonzero(own & (heights > 0.4 * noise))
         if foreign.size and fringe.size:
