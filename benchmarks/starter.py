@@ -44,7 +44,7 @@ def photos(model: Path | None = None, threshold: float | None = None, tuning: bo
 
 
 @app.command()
-def fine_tune(out: Path, steps: int = 300, seed: int = 0) -> None:
+def fine_tune(out: Path, steps: int = 200, seed: int = 0) -> None:
     """The same run on 10 grape photos, from the starter and from ImageNet weights."""
     from zb_training.fit import train
     from zb_training.recipe import load_recipe

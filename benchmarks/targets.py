@@ -1,4 +1,4 @@
-"""The table of docs/targets.md, on the passes that benchmarks/passes.py made.
+"""The table of cuts and picks in docs/results.md, on the passes that benchmarks/passes.py made.
 
 python benchmarks/targets.py FOLDER [--model MODEL] [--column true --column fused --column disturbed]
 """

@@ -30,6 +30,13 @@ def test_the_launched_node_publishes_masks(launch, model):
         assert pixels(answer["masks"]).max() == len(answer["detections"].detections) > 0
 
 
+def test_it_needs_no_argument(launch):
+    with running(launch, "") as rig:
+        rig.connect()
+        rig.ask(image_message(SCENE))
+        assert rig.status()[1]["model"] == "starter"
+
+
 def test_the_parameter_file_holds_unless_an_argument_says_otherwise(launch, model, tmp_path):
     file, namespace = tmp_path / "mine.yaml", new_namespace()
     file.write_text(f"/**:\n  ros__parameters:\n    model: {model}\n    backend: torch\n    score_threshold: 1.0\n")
