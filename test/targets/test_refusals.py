@@ -47,6 +47,12 @@ CASES = {
         SHOOT,
         through(None, CUT + np.array([0.014, 0, -0.004]), way(-35), 0.001, 0.055),
     ),
+    "a wire that its own wood hides": (
+        "no_approach",
+        LIMB,
+        SHOOT._replace(radius=0.009),
+        through(None, CUT - 0.013 * BEFORE, way(18, -12), 0.001),
+    ),
     "a hose beside it": ("no_approach", LIMB, SHOOT, through(None, CUT + np.array([0.016, 0, 0]), UP, 0.008)),
 }
 

@@ -18,6 +18,7 @@ from zb_perception.vectors import across, length, unit
 # About the camera's line of sight, which is the one way that is known to be free. Nearest first.
 _TURNS = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 75, -75])
 _THORN_M, _FOLLOW_M, _STRAY_BERRY_M, _OVERSHOOT_M = 0.021, 0.012, 0.012, 0.005
+_ALONGSIDE_M, _CLOSE_BEHIND_M = 0.05, 0.02
 _LEAST_AREA_M2 = 16e-6
 """Less than this in the way is a speck of noise. A 1 mm wire shows as more."""
 _SCREEN_M = 0.035
@@ -44,7 +45,7 @@ def _thorns(points: np.ndarray, cells: np.ndarray, heights: np.ndarray) -> np.nd
     count, blobs = cv2.connectedComponents(cv2.dilate(grid, np.ones((3, 3), np.uint8)))
     blob = blobs[y, x]
     centres = np.column_stack([np.bincount(blob, values, count) for values in points.T])
-    centres /= np.maximum(np.bincount(blob, minlength=count), 1)[:, None]
+    centres = centres / np.maximum(np.bincount(blob, minlength=count), 1)[:, None]
 
     def anywhere(flags: np.ndarray) -> np.ndarray:
         return np.bincount(blob, flags, count)[blob] > 0
@@ -107,14 +108,24 @@ def _unseen(scene: Scene, cloud: Cloud, target: Target, settings: TargetSettings
     return Obstacles(offsets[hidden], probes.areas[hidden])
 
 
+def _goes_behind(offsets: np.ndarray, cut: Target) -> np.ndarray:
+    """What passes close behind the branch near the cut may run on out of sight, so it counts as being at the cut."""
+    aside = across(offsets, cut.axis)
+    close = (np.abs(offsets @ cut.axis) < _ALONGSIDE_M) & (length(aside) < cut.diameter / 2 + _CLOSE_BEHIND_M)
+    return close & (aside @ unit(cut.position) > cut.diameter / 4)
+
+
 def obstacles(scene: Scene, cloud: Cloud, target: Target, settings: TargetSettings) -> Obstacles:
     """What lies in the slab that the tool could sweep. `target` is in the camera's frame."""
     reach = settings.jaw_length + settings.approach_length + settings.tool_radius + target.size.max()
     along = cloud.points @ target.axis.astype(np.float32) - np.float32(target.position @ target.axis)
-    near = np.flatnonzero(np.abs(along) < max(settings.tool_radius, settings.jaw_thickness) + settings.clearance + 0.01)
+    slab = max(settings.tool_radius, settings.jaw_thickness) + settings.clearance + 0.01
+    near = np.flatnonzero(np.abs(along) < max(slab, _ALONGSIDE_M + _THORN_M))
     near = near[length(cloud.points[near] - target.position) < reach]
     points = cloud.points[near[~own_points(target, cloud, near)]]
     areas = (points[:, 2] * cloud.cell_px / scene.camera.fx) ** 2
+    if target.is_cut:
+        points = np.where(_goes_behind(points - target.position, target)[:, None], target.position, points)
     solid = (points + _BEHIND_M[:, None, None] * unit(points)).reshape(-1, 3) - target.position
     unseen = _unseen(scene, cloud, target, settings)
     return Obstacles(np.vstack([solid, unseen.offsets]), np.concatenate([*[areas] * len(_BEHIND_M), unseen.areas]))
