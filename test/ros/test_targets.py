@@ -103,7 +103,9 @@ def start(bag, request):
         namespace = new_namespace()
         remaps = ["-r", f"__ns:={namespace}", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static"]
         options = [
-            word for key, value in ({"input_timeout": 60} | parameters).items() for word in ("-p", f"{key}:={value}")
+            word
+            for key, value in ({"input_timeout": 60, "precision": "fp32"} | parameters).items()
+            for word in ("-p", f"{key}:={value}")
         ]
         node = running([*ZB, "node", "--ros-args", *remaps, *options], namespace)
         rig = node.__enter__()

@@ -31,7 +31,7 @@ _NODE_TOPICS = {
     "/tf_static": "tf_static",
 }
 _PR_SET_PDEATHSIG, _LARGEST_BAG_BYTES = 1, 10**8
-_LAST_ANSWER_SECONDS, _EXIT_SECONDS = 3, 5
+_EXIT_SECONDS = 5
 
 
 def _keep_to_this_computer(log_folder: str) -> None:
@@ -88,8 +88,7 @@ def _play(node: Any, entries: list[Entry], process: subprocess.Popen, quiet: boo
 
     while not (listener.connected and player.heard_on(_NODE_TOPICS.values())):
         spin(0.05)
-    player.play(spin)
-    player.wait(spin, _LAST_ANSWER_SECONDS, until=lambda: listener.has_answer_to(max(player.sent_at)))
+    player.play(spin, listener.has_answer_to)
     return listener
 
 

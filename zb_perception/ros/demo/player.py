@@ -1,8 +1,9 @@
-"""A bag, published at the pace of its recording."""
+"""A bag, published at the pace of its recording or as fast as the node answers."""
 
 import importlib
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -14,6 +15,12 @@ from zb_perception.io.bags import Entry
 
 Spin = Callable[[float], None]
 _COLOUR = "/camera/color/image_raw/compressed"
+_FRAME_SECONDS, _PATIENCE_SECONDS = 1 / 15, 10
+
+
+def _wait(spin: Spin, end: float, until: Callable[[], bool] = bool) -> None:
+    while (left := end - time.monotonic()) > 0 and not until():
+        spin(min(left, 0.1))
 
 
 class Player:
@@ -35,17 +42,17 @@ class Player:
     def heard_on(self, topics: Iterable[str]) -> bool:
         return all(self._publishers[f"/{topic}"].get_subscription_count() for topic in topics)
 
-    @staticmethod
-    def wait(spin: Spin, seconds: float, until: Callable[[], bool] = bool) -> None:
-        end = time.monotonic() + seconds
-        while (left := end - time.monotonic()) > 0 and not until():
-            spin(left)
-
-    def play(self, spin: Spin) -> None:
+    def play(self, spin: Spin, answered: Callable[[int], bool]) -> None:
+        """It pauses for the answer to each frame, so that a slow computer finds the same targets as a fast one."""
         start = time.monotonic()
         for entry in self._entries:
-            self.wait(spin, start + (entry.recorded_ns - self._entries[0].recorded_ns) / 1e9 - time.monotonic())
-            if entry.topic == _COLOUR:
-                stamp = deserialize_message(entry.serialised, CompressedImage).header.stamp
-                self.sent_at[Time.from_msg(stamp).nanoseconds] = time.monotonic()
+            due = start + (entry.recorded_ns - self._entries[0].recorded_ns) / 1e9
+            _wait(spin, due)
+            if entry.topic != _COLOUR:
+                self._publishers[entry.topic].publish(entry.serialised)
+                continue
+            stamp = Time.from_msg(deserialize_message(entry.serialised, CompressedImage).header.stamp).nanoseconds
+            self.sent_at[stamp] = time.monotonic()
             self._publishers[entry.topic].publish(entry.serialised)
+            _wait(spin, time.monotonic() + _PATIENCE_SECONDS, partial(answered, stamp))
+            start += max(time.monotonic() - due - _FRAME_SECONDS, 0)
