@@ -28,7 +28,7 @@ from zb_perception.io.bags import read_bag
 from zb_perception.io.depth_messages import compressed_to_metres
 from zb_perception.io.transforms import pose_matrix, stamp_ns
 
-FRAMES, SEED = 6, 6
+FRAMES, SEED = 6, 0
 INPUTS = {
     "/camera/color/image_raw/compressed": ("image", CompressedImage),
     "/camera/color/camera_info": ("camera_info", CameraInfo),

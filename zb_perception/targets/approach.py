@@ -44,8 +44,8 @@ def _thorns(points: np.ndarray, cells: np.ndarray, heights: np.ndarray) -> np.nd
     # A stereo camera sees a wire in pieces.
     count, blobs = cv2.connectedComponents(cv2.dilate(grid, np.ones((3, 3), np.uint8)))
     blob = blobs[y, x]
-    centres = np.column_stack([np.bincount(blob, values, count) for values in points.T])
-    centres = centres / np.maximum(np.bincount(blob, minlength=count), 1)[:, None]
+    sums = np.column_stack([np.bincount(blob, values, count) for values in points.T])
+    centres = sums / np.maximum(np.bincount(blob, minlength=count), 1)[:, None]
 
     def anywhere(flags: np.ndarray) -> np.ndarray:
         return np.bincount(blob, flags, count)[blob] > 0
