@@ -41,7 +41,7 @@ class Rig:
         self.process, self.name, self.image_topic = process, f"{namespace}/zb_perception", image_topic
         self.node = rclpy.create_node("rig", namespace=namespace)
         self.heard = {"detections": [], "masks": [], "overlay": []}
-        self.statuses, self.camera = [], None
+        self.statuses, self.camera, self.clients = [], None, {}
         for topic, kind in (("detections", Detection2DArray), ("masks", Image), ("overlay", Image)):
             self.node.create_subscription(kind, f"{self.name}/{topic}", self.heard[topic].append, 500)
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._note_status, 10)
@@ -89,9 +89,13 @@ class Rig:
         return status, {value.key: value.value for value in status.values}
 
     def call(self, kind, service, **request):
-        client = self.node.create_client(kind, f"{self.name}/{service}")
-        self.until(client.service_is_ready)
-        future = client.call_async(kind.Request(**request))
+        if service not in self.clients:
+            self.clients[service] = self.node.create_client(kind, f"{self.name}/{service}")
+            self.until(self.clients[service].service_is_ready)
+            # The node drops its reply if it has not yet discovered this client.
+            for _ in range(3):
+                self.status()
+        future = self.clients[service].call_async(kind.Request(**request))
         self.until(future.done)
         return future.result()
 
