@@ -1,6 +1,6 @@
 """Wrist-camera passes of generated trees at 720p, with their truth, kept on disk for benchmarks/targets.py.
 
-python benchmarks/passes.py FOLDER --seed 505 --winter 105 --summer 24
+python benchmarks/passes.py FOLDER --seed 808 --winter 170 --summer 30
 """
 
 import pickle
@@ -59,7 +59,7 @@ def record(orchard: Orchard, site: int, rng: np.random.Generator) -> dict[str, A
     return {"season": orchard.season, "frames": frames} | objects
 
 
-def main(folder: Path, seed: int = 505, winter: int = 105, summer: int = 24) -> None:
+def main(folder: Path, seed: int = 808, winter: int = 170, summer: int = 30) -> None:
     """One pass a tree. Passes that are already in FOLDER are kept."""
     folder.mkdir(parents=True, exist_ok=True)
     jobs = [("winter", number) for number in range(winter)] + [("summer", 10**4 + number) for number in range(summer)]

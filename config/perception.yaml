@@ -55,6 +55,8 @@
     approach_length: 0.12
     # Kept between the tool and everything but the branch and its parent.
     clearance: 0.004
+    # Sets how much of the left edge has no depth.
+    stereo_baseline: 0.05
     # Room for a blade in a narrow fork. The stub grows until there is.
     blade_gap: 0.003
     # Good sightings before a target is offered.

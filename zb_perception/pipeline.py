@@ -8,11 +8,11 @@ import numpy as np
 from zb_perception.camera import Camera
 from zb_perception.errors import ZbError
 from zb_perception.instances import Instances
-from zb_perception.targets.approach import own_points
 from zb_perception.targets.cloud import Cloud
 from zb_perception.targets.cut_points import find_cut_points
 from zb_perception.targets.ids import Ids
 from zb_perception.targets.one_frame import CLOUD_BEYOND_RANGE_M
+from zb_perception.targets.own_points import own_points
 from zb_perception.targets.scene import Scene
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.target import CutPoint, Refusal, Target

@@ -29,7 +29,7 @@ def test_the_cut_is_on_the_centre_line_a_stub_from_the_bark(lean, out, slope, li
         through("retained", FORK, way(slope, limb_out), 0.013),
         Cylinder("upright", FORK, way(lean, out), 0.25, radius),
     )
-    cut = the_cut(*picture(limb, shoot), stub_length=stub)
+    cut = the_cut(*picture(limb, shoot), stub_length=stub, approach_length=0.02)
     sine = np.sin(np.radians(degrees(limb.axis, shoot.axis)))
     assert cut.refusal is None
     assert millimetres(cut.position, shoot.at(max(0.013 / sine + stub, (0.016 + radius) / sine))) < 1.2

@@ -125,7 +125,7 @@ def test_the_thinner_of_a_competing_pair_is_offered_alone(stem):
 
 def test_the_approach_turns_away_from_a_hand_unless_that_is_the_robots_own():
     hand = Ball(None, CUT + np.array([0.04, 0, -0.12]), 0.02)
-    (free,), (turned,) = cuts(LIMB, SHOOT), cuts(LIMB, SHOOT, hand)
+    (free,), (turned,) = cuts(LIMB, SHOOT), cuts(LIMB, SHOOT, hand, stereo_baseline=0)
     assert turned.refusal is None
     assert turned.rotation[0, 2] > 0.2
     assert degrees(turned.rotation[:, 2], UP) == pytest.approx(90, abs=1)
@@ -136,3 +136,24 @@ def test_the_approach_turns_away_from_a_hand_unless_that_is_the_robots_own():
 def test_the_manual_explains_every_reason():
     page = (ROOT / "docs" / "targets.md").read_text()
     assert [reason for reason in get_args(Refusal) if f"| `{reason}` |" not in page] == []
+
+
+def test_the_tools_way_must_be_in_the_picture():
+    low, askew = FORK + np.array([0, 0.04, 0]), way(0, -25)
+    limb, shoot = through("retained", low, way(90), 0.012), Cylinder("upright", low, askew, 0.25, 0.005)
+    assert reasons(limb, shoot._replace(axis=way(0, 15))) == ["no_approach"]
+    assert reasons(limb, shoot) == [None]
+    left = [solid._replace(start=solid.start - np.array([0.14, 0, 0])) for solid in (LIMB, SHOOT)]
+    assert reasons(*left, stereo_baseline=0.12) == ["no_approach"]
+    assert reasons(*left, stereo_baseline=0) == [None]
+
+
+def test_no_depth_is_open_sky_unless_something_is_too_near_the_lens():
+    instances, depth = picture(LIMB, SHOOT, wall=np.inf)
+    assert find_targets(instances, depth, CAMERA, up=UP)[0].refusal is None
+    depth[325, 100:540:40] = depth[275, 100:540:40] = 0.21
+    assert find_targets(instances, depth, CAMERA, up=UP)[0].refusal == "no_approach"
+
+
+def test_a_wire_that_passes_behind_the_branch_well_clear_of_the_jaws_is_no_obstacle():
+    assert reasons(LIMB, SHOOT, through(None, CUT + 0.04 * UP - 0.015 * BEFORE, way(90), 0.001)) == [None]

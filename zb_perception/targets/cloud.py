@@ -10,6 +10,7 @@ from zb_perception.camera import Camera
 from zb_perception.targets.scene import Scene, look_up
 
 _CELLS_ACROSS, _SCREEN_CELLS = 320, 9
+_VERY_NEAR_M, _TOO_NEAR_CELLS = 0.3, 61
 
 
 @lru_cache(maxsize=2)
@@ -36,6 +37,10 @@ class Cloud(NamedTuple):
         pixels, rays = _grid(scene.camera, scene.depth_m.shape, step)
         kept = np.flatnonzero(cells <= farthest)
         screens = cv2.morphologyEx(cells, cv2.MORPH_CLOSE, np.ones((_SCREEN_CELLS,) * 2, np.uint8))
+        if (very_near := cells < _VERY_NEAR_M).any():
+            # What is too near the lens has no depth, as the sky has none. Only stray readings at its rim give it away.
+            rims = cv2.erode(np.where(very_near, cells, np.float32(np.inf)), np.ones((_TOO_NEAR_CELLS,) * 2, np.uint8))
+            screens = np.where(cells < np.inf, screens, np.minimum(screens, rims))
         cell_px = step * scene.camera.width / scene.depth_m.shape[1]
         return cls(rays.take(kept, 0) * cells.take(kept)[:, None], pixels.take(kept, 0), screens, cell_px)
 

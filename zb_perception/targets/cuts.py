@@ -12,7 +12,7 @@ from zb_perception.targets.target import Refusal, RefusedError, Target, frame
 from zb_perception.vectors import across, length, unit
 
 # Standard deviations, set so that the covariance holds on generated passes.
-_EDGE_PX, _NETWORK_EDGE_PX, _RADIUS_SHARE, _BEND_RADIANS = 0.5, 0.7, 0.04, 0.04
+_EDGE_PX, _NETWORK_EDGE_PX, _RADIUS_SHARE, _BEND_RADIANS = 0.5, 0.85, 0.04, 0.04
 
 
 def _errors(scene: Scene, fork: Fork, rotation: np.ndarray) -> tuple[np.ndarray, float]:

@@ -10,10 +10,11 @@ from zb_perception.camera import Camera
 from zb_perception.classes import CLUSTER, INTERFERING
 from zb_perception.errors import ZbError
 from zb_perception.instances import Instances
-from zb_perception.targets.approach import obstacles, with_approach
+from zb_perception.targets.approach import with_approach
 from zb_perception.targets.cloud import Cloud
 from zb_perception.targets.conflicts import settle_conflicts
 from zb_perception.targets.cuts import measure_cut
+from zb_perception.targets.obstacles import obstacles
 from zb_perception.targets.picks import measure_pick
 from zb_perception.targets.scene import Scene
 from zb_perception.targets.settings import TargetSettings

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from zb_perception.classes import RETAINED
-from zb_perception.targets.approach import Obstacles
+from zb_perception.targets.obstacles import Obstacles
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.target import Refusal, Target, frame
 from zb_perception.vectors import across, length, unit

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from zb_perception.classes import RETAINED
-from zb_perception.targets.approach import obstacles, with_approach
+from zb_perception.targets.approach import with_approach
 from zb_perception.targets.cloud import Cloud
 from zb_perception.targets.conflicts import settle_conflicts
 from zb_perception.targets.ids import Ids, match
+from zb_perception.targets.obstacles import obstacles
 from zb_perception.targets.one_frame import measure, with_pose_error
 from zb_perception.targets.rods import depth_tolerance
 from zb_perception.targets.scene import Scene
@@ -123,7 +124,7 @@ class Tracker:
                 local = target.moved(camera_from_fixed)
                 if local.position[2] > 0 and scene.camera.sees(scene.camera.project(local.position)):
                     near = obstacles(scene, cloud, local, settings)
-                    track.obstacles.append(near._replace(offsets=near.offsets @ camera_from_fixed[:3, :3]))
+                    track.obstacles.append(near.turned(view.fixed_from_camera[:3, :3]))
             if refusal or not track.obstacles:
                 yield target.refused(refusal or "no_approach")
             else:
