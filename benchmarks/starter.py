@@ -39,7 +39,7 @@ def photos(model: Path | None = None, threshold: float | None = None, tuning: bo
     """With --tuning, the sets on which settings may be chosen. Without it, those that are only for reporting."""
     segmenter = Segmenter(model, score_threshold=threshold)
     grapes, trees = ("grapes/val.json", "wood/vines") if tuning else ("grapes/test.json", "wood/orchard")
-    ap50 = evaluate(segmenter, read_data_set(DATA / grapes))["classes"][CLUSTER]["mask_ap50"]
+    ap50 = evaluate(segmenter, read_data_set(DATA / grapes)).metrics["classes"][CLUSTER]["mask_ap50"]
     print(json.dumps({grapes: {"mask_ap50": ap50}, trees: wood(segmenter, DATA / trees)}))
 
 
@@ -58,7 +58,7 @@ def fine_tune(out: Path, steps: int = 200, seed: int = 0) -> None:
     for name, start in (("starter", "starter"), ("imagenet", None)):
         recipe = load_recipe("lite", {"start_from": start, "schedule.steps": steps, "schedule.seed": seed})
         train(recipe, out / "ten.json", out / name)
-        print(name, evaluate(Segmenter(out / name), read_data_set(DATA / "grapes/test.json"))["mask_ap50"])
+        print(name, evaluate(Segmenter(out / name), read_data_set(DATA / "grapes/test.json")).metrics["mask_ap50"])
 
 
 if __name__ == "__main__":

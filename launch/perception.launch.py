@@ -2,6 +2,7 @@
 
 import os
 
+import yaml
 from ament_index_python.packages import get_package_share_directory
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
@@ -24,6 +25,8 @@ PARAMETERS = {
     "use_sim_time": (bool, "true when a bag or a simulator gives the clock."),
 }
 BAD_INPUT_EXIT_CODE = 2
+CONFIG = os.path.join(get_package_share_directory("zb_perception"), "config")
+CAMERAS = sorted(name.removesuffix(".yaml") for name in os.listdir(os.path.join(CONFIG, "cameras")))
 
 
 def fail_on_bad_input(event: ProcessExited, _: LaunchContext) -> None:
@@ -39,6 +42,13 @@ def node(context: LaunchContext) -> list[Node]:
     params_file = os.path.expanduser(argument("params_file"))
     if not os.path.isfile(params_file):
         raise RuntimeError(f"params_file {params_file}: no such file")
+    topics = {}
+    if camera := argument("camera_preset"):
+        if camera not in CAMERAS:
+            raise RuntimeError(f"camera_preset:={camera}: the presets are {', '.join(CAMERAS)}")
+        with open(os.path.join(CONFIG, "cameras", f"{camera}.yaml")) as file:
+            topics = yaml.safe_load(file)
+    topics |= {topic: argument(topic) for topic in TOPICS if argument(topic) not in (topic, "")}
     given = {
         name: ParameterValue(LaunchConfiguration(name), value_type=kind)
         for name, (kind, _) in PARAMETERS.items()
@@ -52,7 +62,7 @@ def node(context: LaunchContext) -> list[Node]:
             name="zb_perception",
             namespace=argument("namespace") or None,
             parameters=[params_file, *([given] if given else [])],
-            remappings=[(topic, argument(topic)) for topic in TOPICS if argument(topic) != topic],
+            remappings=list(topics.items()),
             output="screen",
             on_exit=fail_on_bad_input,
         )
@@ -60,7 +70,7 @@ def node(context: LaunchContext) -> list[Node]:
 
 
 def generate_launch_description() -> LaunchDescription:
-    params_file = os.path.join(get_package_share_directory("zb_perception"), "config", "perception.yaml")
+    params_file = os.path.join(CONFIG, "perception.yaml")
     return LaunchDescription(
         [
             *(
@@ -68,6 +78,7 @@ def generate_launch_description() -> LaunchDescription:
                 for name, (_, text) in PARAMETERS.items()
             ),
             *(DeclareLaunchArgument(topic, default_value=topic, description=text) for topic, text in TOPICS.items()),
+            DeclareLaunchArgument("camera_preset", default_value="", description=f"Topics of: {', '.join(CAMERAS)}."),
             DeclareLaunchArgument("namespace", default_value="", description="Namespace of the node and its topics."),
             DeclareLaunchArgument("params_file", default_value=params_file, description="The node's parameter file."),
             OpaqueFunction(function=node),

@@ -14,6 +14,10 @@ from helpers import wait_for
 rclpy = pytest.importorskip("rclpy")
 
 from diagnostic_msgs.msg import DiagnosticArray  # noqa: E402
+from lifecycle_msgs.msg import Transition  # noqa: E402
+from lifecycle_msgs.srv import ChangeState  # noqa: E402
+from rcl_interfaces.srv import SetParameters  # noqa: E402
+from rclpy.parameter import Parameter  # noqa: E402
 from rclpy.qos import QoSProfile, ReliabilityPolicy  # noqa: E402
 from sensor_msgs.msg import Image  # noqa: E402
 from vision_msgs.msg import Detection2DArray  # noqa: E402
@@ -98,6 +102,16 @@ class Rig:
         future = self.clients[service].call_async(kind.Request(**request))
         self.until(future.done)
         return future.result()
+
+
+def set_parameter(rig, name, value):
+    return rig.call(
+        SetParameters, "set_parameters", parameters=[Parameter(name, value=value).to_parameter_msg()]
+    ).results[0]
+
+
+def change_state(rig, transition):
+    return rig.call(ChangeState, "change_state", transition=Transition(id=transition)).success
 
 
 @contextmanager

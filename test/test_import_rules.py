@@ -5,9 +5,11 @@ import sys
 import pytest
 from helpers import ROOT
 
+from zb_perception.shipped import DEMO_BAG
+
 TRAINING = {"torch", "torchvision", "timm", "lightning", "zb_training"}
 ROS = {"rclpy", "rcl_interfaces", "sensor_msgs", "std_msgs", "vision_msgs", "diagnostic_msgs"}
-ROS |= {"builtin_interfaces", "geometry_msgs", "std_srvs", "tf2_msgs", "visualization_msgs"}
+ROS |= {"builtin_interfaces", "geometry_msgs", "rosgraph_msgs", "std_srvs", "tf2_msgs", "visualization_msgs"}
 NEVER = {"ultralytics", "cv_bridge", "pycuda"}
 
 
@@ -40,6 +42,7 @@ def test_robot_commands_work_with_neither_torch_nor_ros(model, val_set, tmp_path
         ("predict", val_set.parent, "--model", model, "--out", tmp_path / "out"),
         ("eval", model, "--data", val_set),
         ("info", model),
+        ("replay", DEMO_BAG, "--model", model, "--out", tmp_path / "replay"),
         ("engine", model, "--trial", "8.6"),
     ):
         result = without(TRAINING | ROS, *arguments)

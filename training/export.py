@@ -87,12 +87,12 @@ def export(
         raise ZbError(f"TensorRT would not take this graph: {'; '.join(problems[:3])}")
     if half:
         compact.narrow(graph.graph)
-    with atomic.replacing(out) as scratch:
-        scratch.write_bytes(model_file.serialise(graph, info))
-        exported = CpuBackend(model_file.read_model(scratch).graph, exact=True)
-        result = agreement.compare(TorchBackend(model), exported, info, frames, exact=not half)
-        if not result.passed:
-            raise ZbError(f"the exported graph does not reproduce the torch model, so nothing was written: {result}")
+    data = model_file.serialise(graph, info)
+    exported = CpuBackend(model_file.parse_model(data).graph, exact=True)
+    result = agreement.compare(TorchBackend(model), exported, info, frames, exact=not half)
+    if not result.passed:
+        raise ZbError(f"the exported graph does not reproduce the torch model, so nothing was written: {result}")
+    atomic.write_bytes(out, data)
     if weights:
         atomic.write_bytes(weights, Weights.of(model, info).serialise())
     return {"model": str(out), "bytes": out.stat().st_size, "steps": info.provenance.steps, "check": asdict(result)}

@@ -4,8 +4,10 @@ import hashlib
 import logging
 import math
 import signal
+import tempfile
 import warnings
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +29,12 @@ from zb_perception.io.coco import DataSet, read_data_set
 from zb_perception.schema import Schema
 from zb_training import cpu_speedups, hardware
 from zb_training.clock import Clock
-from zb_training.data.anchors import with_clustered_anchors
 from zb_training.data.batches import Batches
+from zb_training.data.fitting import with_clustered_anchors, with_input_size
+from zb_training.data.leaks import refuse_leak
+from zb_training.data.on_disk import PhotosOnDisk
 from zb_training.distributed import World
+from zb_training.labelling.names import nearly_ours
 from zb_training.lightning_module import Standing, Training
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.recipe import Recipe
@@ -147,9 +152,16 @@ def _claim(run: Run, stack: ExitStack) -> None:
         leftover.unlink()
 
 
-def refuse_leak(data: DataSet, val: DataSet) -> None:
-    if shared := {photo.path.resolve() for photo in data.photos} & {photo.path.resolve() for photo in val.photos}:
-        raise ZbError(f"{val.path} shares {len(shared)} photos with the training set, such as {min(shared)}")
+def _fitted(recipe: Recipe, data: DataSet, out: Path) -> Recipe:
+    """A run that goes on keeps the sizes that it began with."""
+    if recipe.fit_to_data and (out / LAST).exists():
+        stored = Run.open(out).record.recipe
+        anchors = stored.rpn.model_dump(include={"anchor_sizes", "anchor_ratios"})
+        return recipe.model_copy(update={"input_size": stored.input_size, "rpn": recipe.rpn.model_copy(update=anchors)})
+    if recipe.fit_to_data:
+        recipe = with_input_size(recipe, data)
+        _log.info("the input is %d wide and %d high, to suit the photos", *recipe.input_size[::-1])
+    return with_clustered_anchors(recipe, data) if recipe.fit_to_data or recipe.rpn.cluster_anchors else recipe
 
 
 def train(
@@ -171,12 +183,14 @@ def train(
     check_classes(data, data.classes)
     if val:
         check_classes(val, data.classes)
-        refuse_leak(data, val)
+        if world.rank == 0 and not (out / LAST).exists():
+            refuse_leak(data, val)
+    for sentence in nearly_ours(data.classes):
+        _log.warning("%s", sentence)
     if schedule.epochs:
         clock.steps = math.ceil(schedule.epochs * len(data.photos) / (schedule.batch_size * world.size))
     recipe.thresholds(data.classes)  # A misspelt class fails now, not after the training.
-    if recipe.rpn.cluster_anchors:
-        recipe = with_clustered_anchors(recipe, data)
+    recipe = _fitted(recipe, data, out)
     standing, step = Standing.read(out / LAST)
     start = None if step else starting_weights(recipe)
     run = Run(out, _record(recipe, data, val, minutes, device, start))
@@ -201,6 +215,8 @@ def train(
         with ExitStack() as stack:
             if world.rank == 0:
                 _claim(run, stack)
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            data = replace(data, photos=PhotosOnDisk(data.photos, scratch / "labels"))
             _fit(training, data, device, step, world)
         step = training.global_step
     summary = {"run": str(out), "steps": step, "minutes": round(standing.seconds / 60, 2), "best": standing.best}

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from zb_perception.errors import ZbError
 from zb_perception.evaluation import evaluate
+from zb_perception.evaluation.thresholds import choose_threshold
 from zb_perception.inference.segmenter import Segmenter
 from zb_perception.io.coco import DataSet
 from zb_training.clock import Clock
@@ -34,6 +35,8 @@ class Standing:
     validations: int = 0
     best: dict[str, Any] | None = None
     finished: bool = False
+    thresholds: dict[str, float] | None = None
+    """As the latest validation chose them."""
 
     @classmethod
     def read(cls, checkpoint: Path) -> tuple["Standing", int]:
@@ -130,9 +133,11 @@ class Training(lightning.LightningModule):
 
     def _score(self, val: DataSet) -> dict[str, float]:
         info = describe(self.model, self.run.record)
-        metrics = evaluate(Segmenter.around(TorchBackend(self.model.eval()), info), val)
+        scored = evaluate(Segmenter.around(TorchBackend(self.model.eval()), info), val)
         self.model.train()
-        scores = {key: metrics[key] for key in ("box_ap", "box_ap50", "mask_ap", "mask_ap50")}
+        chosen = {name: choose_threshold(name, matches) for name, matches in scored.matches.items()}
+        self.standing.thresholds = {name: value for name, value in chosen.items() if value}
+        scores = {key: scored.metrics[key] for key in ("box_ap", "box_ap50", "mask_ap", "mask_ap50")}
         if self.logger:
             self.logger.log_metrics({f"val/{key}": value for key, value in scores.items()}, self.global_step)
         line = ", ".join(f"{key} {value:.3f}" for key, value in scores.items())

@@ -1,14 +1,14 @@
 """The typed recipe from which a model is assembled and trained."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import yaml
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from zb_perception.errors import ZbError
+from zb_perception.io.yaml_text import read_mapping
 from zb_perception.schema import Fraction, InputSize, Schema
 
 # TensorRT's TopK layer takes no larger K.
@@ -18,7 +18,12 @@ BoxLoss = Literal["diou", "smooth_l1", "giou", "ciou", "siou"]
 Pooling = Literal["integral", "roi_align"]
 Attention = Literal["sk", "ca", "cbam"]
 _Zoom = Annotated[float, Field(ge=0.1, le=4)]
-_MAX_BYTES = 2**16
+# Whoever sets one of these does not mean an earlier layer's automatic choice to win.
+_TURNS_OFF: dict[str, tuple[str, Any]] = {
+    "schedule.steps": ("schedule.epochs", None),
+    "score_threshold": ("choose_thresholds", False),
+    **dict.fromkeys(("input_size", "rpn.anchor_sizes", "rpn.anchor_ratios"), ("fit_to_data", False)),
+}
 
 
 class Backbone(Schema):
@@ -120,6 +125,8 @@ class Schedule(Schema):
 class Recipe(Schema):
     name: str = Field(description="Recorded in the model file.")
     input_size: InputSize = Field((384, 640), description="Height and width of the network's input.")
+    fit_to_data: bool = Field(False, description="Take the input size and anchors from the data, unless they are set.")
+    choose_thresholds: bool = Field(True, description="Choose thresholds on `--val`, unless `score_threshold` is set.")
     score_threshold: Fraction = Field(0.5, description="Default threshold, stored in the model file.")
     class_thresholds: dict[str, Fraction] = Field({}, description="Thresholds of single classes, in place of that.")
     start_from: str | None = Field(
@@ -134,10 +141,11 @@ class Recipe(Schema):
     augment: Augment = Augment()
     schedule: Schedule = Schedule()
 
-    def thresholds(self, classes: tuple[str, ...]) -> tuple[float, ...]:
+    def thresholds(self, classes: tuple[str, ...], validated: Mapping[str, float] | None = None) -> tuple[float, ...]:
         if unknown := sorted(set(self.class_thresholds) - set(classes)):
             raise ZbError(f"class_thresholds: {unknown[0]!r} is not among the classes {list(classes)}")
-        return tuple(self.class_thresholds.get(name, self.score_threshold) for name in classes)
+        own = {**(validated if validated and self.choose_thresholds else {}), **self.class_thresholds}
+        return tuple(own.get(name, self.score_threshold) for name in classes)
 
     def width(self, level: int) -> int:
         """Channels of pyramid level `level`; P6 is P5 subsampled."""
@@ -156,15 +164,6 @@ class Recipe(Schema):
         return self
 
 
-def parse_yaml(text: str | bytes, source: object) -> Any:
-    try:
-        if len(text) > _MAX_BYTES or any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text)):
-            raise ZbError(f"{source}: YAML of more than 64 kB, or with aliases (*name), is not accepted")
-        return yaml.safe_load(text)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise ZbError(f"{source}: not valid YAML in UTF-8: {error}") from error
-
-
 def shipped(kind: str) -> dict[str, Path]:
     """The package's own "recipes" or "ablations", by name."""
     return {path.stem: path for path in sorted(Path(str(files("zb_config")), kind).glob("*.yaml"))}
@@ -176,25 +175,13 @@ def read_settings(kind: str, name_or_path: str | Path) -> tuple[Path, dict[str, 
     path = own.get(str(name_or_path), Path(name_or_path))
     if not path.is_file():
         raise ZbError(f"{name_or_path}: neither a file nor one of the shipped {kind} ({', '.join(own)})")
-    with path.open("rb") as file:
-        values = parse_yaml(file.read(_MAX_BYTES + 1), path)
-    if not isinstance(values, dict):
-        raise ZbError(f"{path}: expected a YAML mapping of settings")
-    return path, values
-
-
-def parse_overrides(texts: Sequence[str]) -> dict[str, Any]:
-    """Command-line `section.key=value` texts as a mapping."""
-    if malformed := [text for text in texts if "=" not in text]:
-        raise ZbError(f"{malformed[0]}: expected section.key=value")
-    return {key.strip(): parse_yaml(value, key) for key, value in (text.split("=", 1) for text in texts)}
+    return path, read_mapping(path)
 
 
 def with_overrides(values: dict[str, Any], *layers: Mapping[str, Any], source: str) -> Recipe:
     """The recipe of `values`, changed by each layer of overrides in turn. Their keys are `section.key`."""
     for overrides in layers:
-        # Whoever asks for a number of steps does not mean the epochs of an earlier layer to win.
-        implied = {"schedule.epochs": None} if "schedule.steps" in overrides else {}
+        implied = {key: value for setting, (key, value) in _TURNS_OFF.items() if setting in overrides}
         for key, value in (implied | dict(overrides)).items():
             section, _, leaf = key.rpartition(".")
             holder = values.setdefault(section, {}) if section else values

@@ -39,13 +39,14 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise ZbError(f"{path} is damaged, or holds more than weights") from error
 
 
-def describe(model: MaskRcnn, record: RunRecord, steps: int = 0, seconds: float = 0) -> ModelInfo:
-    recipe = model.recipe
+def describe(model: MaskRcnn, record: RunRecord, steps: int = 0, clock: dict[str, Any] | None = None) -> ModelInfo:
+    """`clock` is where the run stood, as its checkpoint has it."""
+    recipe, seconds = model.recipe, clock["seconds"] if clock else 0
     return ModelInfo(
         recipe=recipe.name,
         parameters=model.parameter_count,
         classes=record.classes,
-        score_thresholds=recipe.thresholds(record.classes),
+        score_thresholds=recipe.thresholds(record.classes, clock.get("thresholds") if clock else None),
         input_size=recipe.input_size,
         mask_frame="image" if recipe.mask_head.kind == "fine" else "box",
         box_margin=recipe.box_head.margin,
@@ -81,6 +82,6 @@ class Run:
         model = MaskRcnn(recipe or self.record.recipe, len(self.record.classes))
         try:
             model.load_state_dict({key.removeprefix("model."): value for key, value in saved["state_dict"].items()})
-            return model.eval(), describe(model, self.record, saved["global_step"], saved["clock"]["seconds"])
+            return model.eval(), describe(model, self.record, saved["global_step"], saved["clock"])
         except (KeyError, RuntimeError) as error:
             raise ZbError(f"{path} does not hold the weights of this recipe") from error

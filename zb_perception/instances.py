@@ -62,6 +62,10 @@ class Instances:
         if actual != ((count, 4), (count,), count):
             raise ValueError(f"expected boxes, scores and class names for {count} masks, got {actual}")
 
+    @classmethod
+    def none(cls, size_hw: tuple[int, int]) -> "Instances":
+        return cls(np.zeros((0, 4), np.float32), np.zeros(0, np.float32), (), (), size_hw)
+
     def __len__(self) -> int:
         return len(self.crops)
 

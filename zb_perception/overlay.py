@@ -1,13 +1,14 @@
 """Instances and targets drawn on their image, for people."""
 
 import colorsys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
 
 from zb_perception.camera import Camera
 from zb_perception.instances import Instances
+from zb_perception.io.coco import Rle, decode_mask
 from zb_perception.targets.target import CutPoint, Target
 
 _GOLDEN_RATIO = 0.618034
@@ -18,11 +19,38 @@ def _scale(picture: np.ndarray) -> float:
     return float(max(max(picture.shape[:2]) / 1280, 0.6))
 
 
+def distinct_colour(index: int) -> list[int]:
+    return [round(255 * value) for value in colorsys.hsv_to_rgb(index * _GOLDEN_RATIO % 1, 0.85, 1)]
+
+
+def draw_labels(
+    small: np.ndarray, labels: Iterable[tuple[str | None, Rle, bool]], classes: Sequence[str]
+) -> np.ndarray:
+    """On a smaller copy of their photo, in their classes' colours. Each is a class, a mask, and "only its outline".
+
+    A region with no class is grey.
+    """
+    tinted, outlines = small.copy(), []
+    for name, mask, hollow in labels:
+        crop, colour = decode_mask(mask), [160] * 3 if name is None else distinct_colour(classes.index(name))
+        if crop.pixels.size:
+            found = cv2.findContours(crop.pixels.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+            scale = small.shape[0] / mask["size"][0]
+            contours = [((c + np.array([crop.x, crop.y]) + 0.5) * scale * 16 - 8).astype(np.int32) for c in found]
+            outlines.append((contours, colour))
+            if not hollow:
+                cv2.fillPoly(tinted, contours, colour, shift=4)
+    picture = cv2.addWeighted(small, 0.6, tinted, 0.4, 0)
+    for contours, colour in outlines:
+        cv2.polylines(picture, contours, True, colour, 1, cv2.LINE_AA, shift=4)
+    return picture
+
+
 def draw_overlay(rgb: np.ndarray, instances: Instances) -> np.ndarray:
     """A copy of `rgb` with a colour for each instance, so that two merged neighbours would show."""
     picture, scale = rgb.copy(), _scale(rgb)
     thickness = max(round(scale), 1)
-    colours = [[255 * c for c in colorsys.hsv_to_rgb(i * _GOLDEN_RATIO % 1, 0.85, 1)] for i in range(len(instances))]
+    colours = [distinct_colour(index) for index in range(len(instances))]
     for crop, colour in reversed(list(zip(instances.crops, colours, strict=True))):
         window = picture[crop.window]
         window[crop.pixels] = window[crop.pixels] // 2 + np.array(colour, np.uint8) // 2

@@ -4,21 +4,23 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from zb_perception.errors import ZbError
+from zb_perception.io.arrival import Arrival
 from zb_perception.io.camera_info import camera_from_info
 from zb_perception.io.transforms import NotYetError, Transforms, stamp_ns
 from zb_perception.pipeline import Geometry
 from zb_perception.schema import Schema
 from zb_perception.targets.one_frame import direction
 
-_T = TypeVar("_T")
-_RECENT_DEPTHS, _AWAITED_FRAMES = 8, 4
-_SILENT_SECONDS = 1
+PATIENCE_SECONDS = 0.2
+"""How long a frame may wait for its depth and TF."""
+_RECENT_DEPTHS, _AWAITED_FRAMES = 8, 32
+_SILENT_SECONDS, _START_SECONDS = 1, 0.5
 
 
 class PlacementSettings(Schema):
@@ -44,9 +46,11 @@ class NoDepthError(ZbError):
 
 
 class Depth(NamedTuple):
+    """Depth that no frame asks for is never decoded."""
+
     stamp_ns: int
-    decode: Callable[[], tuple[Any, np.ndarray]]
-    """Gives its header and its metres. Depth that no frame asks for is never decoded."""
+    frame_id: str
+    arrival: Arrival
 
 
 class Placed(NamedTuple):
@@ -57,8 +61,10 @@ class Placed(NamedTuple):
 class Placement:
     """Inputs come from one thread, and `place` waits for them in another."""
 
-    def __init__(self, settings: PlacementSettings, image_topic: str) -> None:
-        self._settings = settings
+    def __init__(
+        self, settings: PlacementSettings, image_topic: str, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._settings, self.clock = settings, clock
         self._rectified = (
             "rect" in image_topic.replace("direct", "") if settings.lens == "auto" else settings.lens == "rectified"
         )
@@ -67,9 +73,12 @@ class Placement:
         self._depths: deque[Depth] = deque(maxlen=_RECENT_DEPTHS)
         self._partners: dict[int, Depth | None] = {}
         self._depth_arrived = -np.inf
+        self._first_frame: float | None = None
 
     def add_info(self, info: Any) -> None:
-        self._info = info
+        with self._changed:
+            self._info = info
+            self._changed.notify()
 
     def add_transforms(self, message: Any, *, static: bool) -> None:
         with self._changed:
@@ -77,10 +86,14 @@ class Placement:
                 self._transforms.add(stamped, static=static)
             self._changed.notify()
 
-    def add_depth(self, depth: Depth) -> None:
+    def add_depth(self, arrival: Arrival) -> None:
+        try:
+            header = arrival.message().header
+        except ZbError:  # A damaged message is as one that was lost.
+            return
         with self._changed:
-            self._depths.append(depth)
-            self._depth_arrived = time.monotonic()
+            self._depths.append(Depth(stamp_ns(header), header.frame_id, arrival))
+            self._depth_arrived = self.clock()
             self._partners = {when_ns: self._nearest(when_ns) for when_ns in self._partners}
             self._changed.notify()
 
@@ -91,6 +104,7 @@ class Placement:
     def expect(self, when_ns: int) -> None:
         """Keep this frame's depth however long its segmentation takes."""
         with self._changed:
+            self._first_frame = self.clock() if self._first_frame is None else self._first_frame
             self._partners[when_ns] = self._nearest(when_ns)
             self._partners = dict(list(self._partners.items())[-_AWAITED_FRAMES:])
 
@@ -99,46 +113,55 @@ class Placement:
             raise NoDepthError("no depth has arrived")
         if (skew := abs(depth.stamp_ns - when_ns) / 1e9) <= self._settings.max_skew:
             return depth
-        if time.monotonic() - self._depth_arrived > _SILENT_SECONDS:
+        if self.clock() - self._depth_arrived > _SILENT_SECONDS:
             raise ZbError("depth has stopped")
         error = NotYetError if self._depths[-1].stamp_ns < when_ns else ZbError
         raise error(f"the nearest depth is stamped {1000 * skew:.0f} ms from the image, which is beyond max_skew")
 
-    def _patiently(self, find: Callable[[], _T], deadline: float) -> _T:
+    def _gather(self, header: Any) -> tuple[Depth, Any, np.ndarray, np.ndarray]:
+        """Depth, camera info, and the transforms from the camera to the world and to the target frame."""
+        if not (when_ns := stamp_ns(header)):
+            raise ZbError("the image's stamp is zero, so no depth or pose can be matched to it")
+        depth = self._depth(when_ns)
+        if (info := self._info) is None:
+            raise ZbError("no camera_info has arrived")
+        camera_from_info(info, rectified=self._rectified)
+        frame = header.frame_id.lstrip("/")
+        if depth.frame_id.lstrip("/") != frame:
+            raise ZbError(f"depth is in the frame {depth.frame_id!r}, so it is not registered to {frame!r}")
+        if info.header.frame_id.lstrip("/") not in (frame, ""):
+            raise ZbError(f"camera_info is for the frame {info.header.frame_id!r}, but the image is in {frame!r}")
+        if self._settings.world_frame.lstrip("/") == frame and frame:
+            raise ZbError("world_frame is the camera's optical frame, whose Z is not up; set camera_up instead")
+        world, target = (
+            self._transforms.look_up(name or frame, frame, when_ns)
+            for name in (self._settings.world_frame, self._settings.target_frame)
+        )
+        return depth, info, world, target
+
+    def awaits(self, header: Any) -> bool:
+        """Whether something that this frame lacks may yet come. At the start, when streams set in, anything may."""
         with self._changed:
-            while True:
-                try:
-                    return find()
-                except NotYetError:
-                    if time.monotonic() >= deadline:
-                        raise
-                    self._changed.wait(deadline - time.monotonic())
+            try:
+                self._gather(header)
+            except ZbError as error:
+                starting = self._first_frame is not None and self.clock() - self._first_frame < _START_SECONDS
+                return starting or isinstance(error, NotYetError)
+            return False
 
     def place(self, header: Any, patience_seconds: float = 0) -> Placed:
         """Or an error that says what is missing."""
-        settings, when_ns, deadline = self._settings, stamp_ns(header), time.monotonic() + patience_seconds
-
-        def from_camera(frame: str) -> np.ndarray:
-            frame = frame or header.frame_id
-            return self._patiently(lambda: self._transforms.look_up(frame, header.frame_id, when_ns), deadline)
-
-        depth = self._patiently(lambda: self._depth(when_ns), deadline)
-        if (info := self._info) is None:
-            raise ZbError("no camera_info has arrived")
-        camera, (depth_header, depth_m) = camera_from_info(info, rectified=self._rectified), depth.decode()
-        frame = header.frame_id.lstrip("/")
-        if depth_header.frame_id.lstrip("/") != frame:
-            raise ZbError(f"depth is in the frame {depth_header.frame_id!r}, so it is not registered to {frame!r}")
-        if info.header.frame_id.lstrip("/") not in (frame, ""):
-            raise ZbError(f"camera_info is for the frame {info.header.frame_id!r}, but the image is in {frame!r}")
-        world_from_camera = from_camera(settings.world_frame)
-        up = (
-            world_from_camera[2, :3]
-            if settings.world_frame
-            else direction(settings.camera_up)
-            if any(settings.camera_up)
-            else None
-        )
-        if settings.world_frame.lstrip("/") == frame and frame:
-            raise ZbError("world_frame is the camera's optical frame, whose Z is not up; set camera_up instead")
-        return Placed(Geometry(depth_m, camera, world_from_camera, up), from_camera(settings.target_frame))
+        settings = self._settings
+        with self._changed:
+            self._changed.wait_for(lambda: not self.awaits(header), patience_seconds)
+            try:
+                depth, info, world_from_camera, target_from_camera = self._gather(header)
+            finally:
+                if stamp_ns(header) in (stamps := list(self._partners)):
+                    self._partners = {
+                        when: self._partners[when] for when in stamps[stamps.index(stamp_ns(header)) + 1 :]
+                    }
+        up = direction(settings.camera_up) if any(settings.camera_up) else None
+        up = world_from_camera[2, :3] if settings.world_frame else up
+        camera = camera_from_info(info, rectified=self._rectified)
+        return Placed(Geometry(depth.arrival.decode_depth(), camera, world_from_camera, up), target_from_camera)

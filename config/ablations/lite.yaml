@@ -1,7 +1,7 @@
 # The papers' ideas taken out of lite one at a time. Small enough for a CPU.
 recipe: lite
 seeds: [0, 1]
-set: {start_from: null, schedule.steps: 1200, schedule.validations: 1}
+set: {start_from: null, fit_to_data: false, schedule.steps: 1200, schedule.validations: 1}
 rows:
   lite: {}
   no P2 detail: {mask_head.detail: false}

@@ -1,5 +1,6 @@
 # Both papers' ideas at about 2 M parameters. docs/recipes.md explains every key.
 input_size: [384, 640]
+fit_to_data: true
 start_from: starter
 backbone:
   name: mobilenetv4_conv_small.e2400_r224_in1k

@@ -1,5 +1,7 @@
 # `lite` as the shipped model is trained: on generated scenes, which vary enough by themselves.
 extends: lite
+fit_to_data: false
+choose_thresholds: false
 start_from: null
 backbone:
   freeze_stem: true

@@ -37,7 +37,7 @@ def data(tmp_path):
 def score(data, results):
     path = data.path.with_name("results.json")
     path.write_text(json.dumps(results), "utf-8-sig")
-    return evaluate_results(path, data)
+    return evaluate_results(path, data).metrics
 
 
 RESULTS = [

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation, Slerp
 
 from zb_perception import Camera, ZbError
-from zb_perception.io import bags
+from zb_perception.io import messages
+from zb_perception.io.bag_reading import Bag
 from zb_perception.io.camera_info import camera_from_info
 from zb_perception.io.depth_messages import compressed_to_metres, raw_to_metres
 from zb_perception.io.transforms import NotYetError, Transforms, pose_matrix, quaternion
@@ -21,11 +22,11 @@ seeds = st.integers(0, 2**32)
 def raw(values, encoding, padding=0):
     rows = np.pad(values.view(np.uint8), ((0, 0), (0, padding)))
     shape = {"height": 2, "width": 3, "step": rows.shape[1], "is_bigendian": values.dtype.byteorder == ">"}
-    return bags.message("sensor_msgs/msg/Image", encoding=encoding, data=rows.ravel(), **shape)
+    return messages.message("sensor_msgs/msg/Image", encoding=encoding, data=rows.ravel(), **shape)
 
 
 def compressed(form, values, prefix=b""):
-    return bags.message(
+    return messages.message(
         "sensor_msgs/msg/CompressedImage", format=form, data=prefix + cv2.imencode(".png", values)[1].tobytes()
     )
 
@@ -64,8 +65,8 @@ def test_depth_that_cannot_be_read_is_named():
 def test_a_real_cameras_depth_is_the_same_in_each_form(reference_data):
     depths = []
     for name in ("raw", "compressed", "compressedDepth"):
-        for entry in bags.read_bag(reference_data / "bags" / name):
-            message = bags.typestore().deserialize_cdr(entry.serialised, entry.type_name)
+        for entry in Bag(reference_data / "bags" / name):
+            message = messages.typestore().deserialize_cdr(entry.serialised, entry.type_name)
             if (getattr(message, "encoding", None) or message.format).startswith("16UC1"):
                 depths.append((raw_to_metres if name == "raw" else compressed_to_metres)(message))
     assert len(depths) >= 3
@@ -75,7 +76,7 @@ def test_a_real_cameras_depth_is_the_same_in_each_form(reference_data):
 def info(**fields):
     k, p = [600, 0, 319.5, 0, 610, 239.5, 0, 0, 1], [580, 0, 322, 0, 0, 590, 241, 0, 0, 0, 1, 0]
     values = {"width": 640, "height": 480, "k": k, "p": p, "d": [0.1, 0, 0, 0, 0], "distortion_model": "plumb_bob"}
-    return bags.message("sensor_msgs/msg/CameraInfo", **values | fields)
+    return messages.message("sensor_msgs/msg/CameraInfo", **values | fields)
 
 
 def test_camera_info():
@@ -97,8 +98,8 @@ def test_a_pixels_ray_projects_back_to_it(k1, x, y, fisheye):
 
 
 def tf(when_ns, parent, child, pose):
-    stamped = bags.message(
-        "geometry_msgs/msg/TransformStamped", header=bags.header(when_ns, parent), child_frame_id=child
+    stamped = messages.message(
+        "geometry_msgs/msg/TransformStamped", header=messages.header(when_ns, parent), child_frame_id=child
     )
     shift, turn = stamped.transform.translation, stamped.transform.rotation
     shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, turn.w = pose

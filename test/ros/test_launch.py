@@ -9,6 +9,11 @@ import pytest
 from helpers import ROOT
 from ros_rig import image_message, new_namespace, pixels, running
 
+# isort: split
+from vision_msgs.msg import Detection3DArray
+
+from zb_perception.shipped import DEMO_BAG
+
 pytest.importorskip("launch_ros", reason="ROS's launch system is not installed")
 SCENE = drawings.scene(np.random.default_rng(2))[0]
 
@@ -53,3 +58,24 @@ def test_a_missing_file_fails_the_launch(launch, argument):
     result = subprocess.run([*launch, argument], capture_output=True, text=True, timeout=60)
     assert result.returncode != 0
     assert f"{argument.partition(':=')[2]}: no such file" in result.stdout
+
+
+def test_a_preset_names_the_topics_that_no_argument_does(launch):
+    namespace = new_namespace()
+    with running(
+        [*launch, "camera_preset:=oak", "depth:=/mine", f"namespace:={namespace}"], namespace, "/oak/rgb/image_rect"
+    ) as rig:
+        rig.connect()
+        rig.ask(image_message(SCENE))
+        rig.status(lambda status: "no depth has arrived on /mine" in status.message)
+        assert rig.node.count_subscribers("/oak/rgb/camera_info") == 1
+
+
+def test_a_bag_is_played_into_the_node_and_the_launch_then_ends(launch):
+    namespace, picks = new_namespace(), []
+    arguments = f"bag:={DEMO_BAG}", "world_frame:=world", "rate:=0.3", f"namespace:={namespace}"
+    with running([*launch[:-1], "replay.launch.py", *arguments], namespace) as rig:
+        rig.node.create_subscription(Detection3DArray, "zb_perception/pick_targets", picks.append, 100)
+        rig.until(lambda: any(message.detections for message in picks) and not picks[-1].detections)
+        assert picks[-1].header.stamp.sec == pytest.approx(picks[0].header.stamp.sec, abs=3)
+        assert rig.process.wait(60) == 0

@@ -9,14 +9,12 @@ import numpy as np
 import pytest
 from helpers import ZB, zb, zb_error
 from pycocotools import mask as rle
-from ros_rig import image_message, new_namespace, pixels, rclpy, running
+from ros_rig import change_state, image_message, new_namespace, pixels, rclpy, running, set_parameter
 
 # isort: split
 from diagnostic_msgs.msg import DiagnosticStatus
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState, GetState
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
+from lifecycle_msgs.srv import GetState
 from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CompressedImage
 
@@ -36,16 +34,6 @@ def rig(model):
     with start(model) as rig:
         rig.connect()
         yield rig
-
-
-def set_parameter(rig, name, value):
-    return rig.call(
-        SetParameters, "set_parameters", parameters=[Parameter(name, value=value).to_parameter_msg()]
-    ).results[0]
-
-
-def change_state(rig, transition):
-    return rig.call(ChangeState, "change_state", transition=Transition(id=transition)).success
 
 
 def assert_topics_match_zb_predict(rig, model, photos, out):

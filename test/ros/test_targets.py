@@ -24,7 +24,7 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
-from zb_perception.io.bags import read_bag
+from zb_perception.io.bag_reading import Bag
 from zb_perception.io.depth_messages import compressed_to_metres
 from zb_perception.io.transforms import pose_matrix, stamp_ns
 
@@ -46,7 +46,7 @@ def bag(tmp_path_factory):
     out = tmp_path_factory.mktemp("pass") / "bag"
     zb("synth", "--bag", "--out", out, "--frames", FRAMES, "--seed", SEED, "--season", "winter", "--distance", 0.5, 0.7)
     messages = {name: [] for name, _ in INPUTS.values()}
-    for entry in read_bag(out):
+    for entry in Bag(out):
         name, kind = INPUTS[entry.topic]
         messages[name].append(deserialize_message(entry.serialised, kind))
     objects = json.loads((out / "truth.json").read_text())["objects"]

@@ -3,9 +3,10 @@ import torch
 from helpers import ROOT, zb_json
 
 from zb_perception import ZbError
+from zb_perception.io.yaml_text import parse_overrides
 from zb_training.ablation.grid import load_grid
 from zb_training.model.mask_rcnn import MaskRcnn
-from zb_training.recipe import Recipe, load_recipe, parse_overrides, shipped
+from zb_training.recipe import Recipe, load_recipe, shipped
 
 
 def millions(recipe):

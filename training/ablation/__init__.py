@@ -19,6 +19,7 @@ from zb_perception.io.images import read_photo
 from zb_training import fit
 from zb_training.ablation import report
 from zb_training.ablation.grid import Row, load_grid
+from zb_training.data.leaks import refuse_leak
 from zb_training.distributed import World
 
 FORMAT_VERSION = 1
@@ -31,7 +32,7 @@ def _score(folder: Path, test: DataSet) -> dict[str, Any]:
     stored = folder / f"metrics-{hashlib.sha256(test.path.read_bytes()).hexdigest()[:12]}.json"
     if not stored.exists():
         with closing(Segmenter(folder)) as segmenter:
-            metrics = evaluation.evaluate(segmenter, test)
+            metrics = evaluation.evaluate(segmenter, test).metrics
         provenance = segmenter.info.provenance.model_dump()
         atomic.write_bytes(stored, json.dumps(metrics | {"provenance": provenance}).encode())
     return read_json(stored)
@@ -70,10 +71,12 @@ def ablate(
         raise ZbError("zb ablate runs in one process; to use several GPUs, start one for each with its own --seed")
     rows, training_set, test_set = load_grid(grid, seeds, overrides or {}), read_data_set(data), read_data_set(test)
     evaluation.check_classes(test_set, training_set.classes)
-    fit.refuse_leak(training_set, test_set)
+    refuse_leak(training_set, test_set)
     if not (out / "runs").is_dir():
         atomic.refuse_to_overwrite(out)
-    scored = {row.name: [evaluation.evaluate_results(row.results, test_set)] if row.results else [] for row in rows}
+    scored = {
+        row.name: [evaluation.evaluate_results(row.results, test_set).metrics] if row.results else [] for row in rows
+    }
     (out / "runs").mkdir(parents=True, exist_ok=True)
     for row in rows:
         for seed, recipe in row.recipes.items():

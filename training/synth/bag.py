@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 
 from zb_perception.camera import Camera
-from zb_perception.io import bags
+from zb_perception.io import bags, messages
 from zb_training.synth import truth
 from zb_training.synth.data_set import provenance
 from zb_training.synth.orchard import Choices, Orchard, View
@@ -28,25 +28,27 @@ _DEPTH_PREFIX = np.zeros(12, np.uint8)
 
 
 def _tf(stamp_ns: int, parent: str, child: str, parent_from_child: np.ndarray) -> Any:
-    tf = bags.message("geometry_msgs/msg/TransformStamped", header=bags.header(stamp_ns, parent), child_frame_id=child)
+    tf = messages.message(
+        "geometry_msgs/msg/TransformStamped", header=messages.header(stamp_ns, parent), child_frame_id=child
+    )
     shift, turn = tf.transform.translation, tf.transform.rotation
     shift.x, shift.y, shift.z = parent_from_child[:3, 3]
     turn.x, turn.y, turn.z, turn.w = Rotation.from_matrix(parent_from_child[:3, :3]).as_quat()
-    return bags.message("tf2_msgs/msg/TFMessage", transforms=[tf])
+    return messages.message("tf2_msgs/msg/TFMessage", transforms=[tf])
 
 
 def _camera_info(header: Any, camera: Camera) -> Any:
     projection = np.array([[camera.fx, 0, camera.cx, 0], [0, camera.fy, camera.cy, 0], [0, 0, 1, 0]])
     lens = {"distortion_model": "plumb_bob", "d": np.zeros(5), "k": projection[:, :3].ravel(), "p": projection.ravel()}
     size = {"height": camera.height, "width": camera.width}
-    return bags.message("sensor_msgs/msg/CameraInfo", header=header, r=np.eye(3).ravel(), **size, **lens)
+    return messages.message("sensor_msgs/msg/CameraInfo", header=header, r=np.eye(3).ravel(), **size, **lens)
 
 
 def _frame(stamp_ns: int, view: View, rng: np.random.Generator | None) -> dict[str, Any]:
-    header = bags.header(stamp_ns, _OPTICAL)
+    header = messages.header(stamp_ns, _OPTICAL)
 
     def compressed(form: str, data: np.ndarray) -> Any:
-        return bags.message("sensor_msgs/msg/CompressedImage", header=header, format=form, data=data)
+        return messages.message("sensor_msgs/msg/CompressedImage", header=header, format=form, data=data)
 
     jpeg = cv2.imencode(".jpg", view.rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].ravel()
     topics = {"/camera/color/camera_info": _camera_info(header, view.camera)}

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from zb_perception.cli import robot, synth, training
+from zb_perception.cli import bags, data, robot, synth, training
 from zb_perception.errors import ZbError
 
 BAD_INPUT_EXIT_CODE = 2
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.command()(robot.demo)
 app.command()(synth.synth)
+app.add_typer(data.app, name="data")
 app.command()(training.train)
 app.command()(training.export)
 app.command("eval")(robot.evaluate)
@@ -27,7 +28,9 @@ app.command()(training.explain)
 app.command()(robot.info)
 app.command()(robot.predict)
 app.command()(robot.engine)
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(robot.node)
+app.command()(bags.replay)
+for command in (robot.node, bags.play):
+    app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(command)
 app.command()(robot.dds_profile)
 
 

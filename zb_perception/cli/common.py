@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,6 +19,8 @@ Frames = Annotated[list[Path] | None, typer.Option(help="Photos or folders to ch
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe value: loss.edge=0.5.")
 ]
+# A name from a label file must not drive the terminal.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def report(values: dict[str, Any], as_json: bool, indent: str = "") -> None:
@@ -26,8 +29,8 @@ def report(values: dict[str, Any], as_json: bool, indent: str = "") -> None:
         return
     for key, value in values.items():
         if isinstance(value, dict) and value:
-            print(f"{indent}{key}:")
+            print(_CONTROL.sub(" ", f"{indent}{key}:"))
             report(value, False, f"{indent}  ")
         else:
             text = ", ".join(map(str, value)) if isinstance(value, list | tuple | dict) else value
-            print(f"{indent}{key}: {'none' if text in (None, '') else text}")
+            print(_CONTROL.sub(" ", f"{indent}{key}: {'none' if text in (None, '') else text}"))

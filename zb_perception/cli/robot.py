@@ -1,20 +1,19 @@
 """Commands that run with no torch, unless they are given a training run or a recipe."""
 
-import importlib
 import sys
 import time
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from types import ModuleType
 from typing import Annotated, Literal
 
 import typer
 
 from zb_perception.cli.common import Backend, Frames, Json, Model, Precision, report
 from zb_perception.errors import ZbError
-from zb_perception.extras import training_module
+from zb_perception.extras import ros_module, training_module
 from zb_perception.inference.segmenter import Segmenter
+from zb_perception.io.atomic import refuse_to_overwrite
 from zb_perception.io.sources import sample_photos
 from zb_perception.ros.dds import profile_path
 from zb_perception.shipped import STARTER_MODEL
@@ -49,25 +48,34 @@ def evaluate(
         float | None, typer.Option(min=0, max=1, help="Score at which to count. Default: the model's own, or 0.5.")
     ] = None,
     iou: Annotated[float, typer.Option(min=0.01, max=1, help="IoU from which a detection counts as found.")] = 0.5,
+    out: Annotated[Path | None, typer.Option(help="Write an HTML report to this file, or into this folder.")] = None,
     as_json: Json = False,
 ) -> None:
     """COCO box and mask AP, and counts by class, of a model, a run or a results file."""
     from zb_perception import evaluation
+    from zb_perception.evaluation.page import write_report
     from zb_perception.evaluation.text import as_markdown
     from zb_perception.io.coco import read_data_set
 
     if len(list(filter(None, (model_or_run, model, results)))) > 1:
         raise ZbError("name one thing to score: a model (as the argument or with --model), or --results")
-    labelled = read_data_set(data)
+    if page := out and (out if out.suffix.lower() in (".html", ".htm") else out / "report.html"):
+        refuse_to_overwrite(page)
+    labelled, model = read_data_set(data), model or model_or_run
     if results:
-        metrics = evaluation.evaluate_results(results, labelled, threshold, iou)
+        scored = evaluation.evaluate_results(results, labelled, threshold, iou)
     else:
-        segmenter = Segmenter(model or model_or_run, backend, score_threshold=threshold, precision=precision)
-        metrics = {"backend": segmenter.backend} | evaluation.evaluate(segmenter, labelled, iou, progress=True)
+        segmenter = Segmenter(model, backend, score_threshold=threshold, precision=precision)
+        scored = evaluation.evaluate(segmenter, labelled, iou, progress=True)
+        scored.metrics["backend"] = segmenter.backend
+    scored.add_intervals()
+    if page:
+        write_report(page, scored, (results or model or STARTER_MODEL).resolve().name)
     if as_json:
-        report(metrics, as_json)
+        report(scored.metrics, as_json)
     else:
-        print(as_markdown(metrics))
+        print(as_markdown(scored.metrics))
+        print(f"\nReport: {page}" if page else "\nAdd --out report.html for intervals, curves and the worst photos.")
 
 
 def info(
@@ -112,17 +120,10 @@ def engine(
         report({"engine": str(cached.path), "backend": backend.description, "check": asdict(agreement)}, as_json)
 
 
-def _ros_module(name: str) -> ModuleType:
-    try:
-        return importlib.import_module(f"zb_perception.ros.{name}")
-    except ModuleNotFoundError as error:
-        raise ZbError(f"the node needs ROS 2, but {error.name} is missing: source its setup.bash") from error
-
-
 def node() -> None:
     """Run the ROS 2 node. Takes --ros-args."""
     # The parser drops the `--` that ends ROS's arguments, so they are taken as they came.
-    _ros_module("main").run(sys.argv)
+    ros_module("main").run(sys.argv)
 
 
 def demo(
@@ -134,7 +135,7 @@ def demo(
 ) -> None:
     """Play a generated bag to the node, and listen as a planner would. Nothing leaves this computer."""
     out = out or Path("runs", time.strftime("demo-%Y%m%d-%H%M%S"))
-    report(_ros_module("demo").run_demo(out, model, backend, bag, quiet=as_json), as_json)
+    report(ros_module("demo").run_demo(out, model, backend, bag, quiet=as_json), as_json)
 
 
 def dds_profile() -> None:

@@ -11,7 +11,9 @@ from zb_perception.io.sources import sample_photos
 
 
 def _parsed(overrides: list[str] | None) -> dict[str, Any]:
-    return training_module("recipe").parse_overrides(overrides or ())
+    from zb_perception.io.yaml_text import parse_overrides
+
+    return parse_overrides(overrides or ())
 
 
 def train(

@@ -9,6 +9,7 @@ from pycocotools import mask as rle
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from zb_perception.evaluation.matches import Matches
 from zb_perception.io import coco
 
 
@@ -29,8 +30,11 @@ def _average(precision: np.ndarray) -> float | None:
 
 def average_precision(
     data: coco.DataSet, classes: tuple[str, ...], records: list[dict], *, masks: bool
-) -> dict[str, Any]:
-    """`box_ap`, `mask_ap50` and so on, overall and under `classes`. None where there is nothing to judge."""
+) -> tuple[dict[str, Any], dict[str, Matches]]:
+    """`box_ap`, `mask_ap50` and so on, overall and under `classes`: None where there is nothing to judge.
+
+    Also each class's matches, by mask if there are masks.
+    """
     true = [
         {
             "image_id": number,
@@ -59,4 +63,6 @@ def average_precision(
             metrics[key] = _average(part)
             for index, name in enumerate(classes):
                 per_class[name][key] = _average(part[..., index])
-    return metrics | {"classes": per_class}
+    entries, photos = evaluator.evalImgs, len(data.photos)
+    matches = {name: Matches.of(entries[i * photos : (i + 1) * photos]) for i, name in enumerate(classes)}
+    return metrics | {"classes": per_class}, matches

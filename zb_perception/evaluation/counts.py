@@ -5,7 +5,6 @@ missed instance and every invented detection is then one case. A true negative o
 truly of that class nor predicted as it: background offers no countable negatives.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -76,16 +75,13 @@ def _tally(matrix: np.ndarray, classes: tuple[str, ...]) -> dict[str, Any]:
 def count(
     data: DataSet,
     classes: tuple[str, ...],
-    records: list[dict],
+    found: dict[int, list[dict]],
     thresholds: Sequence[float],
     iou: float,
     *,
     masks: bool,
-) -> dict[str, Any]:
-    found = defaultdict(list)
-    for record in sorted(records, key=lambda record: -record["score"]):
-        if record["score"] >= thresholds[record["category_id"] - 1]:
-            found[record["image_id"]].append(record)
+) -> tuple[dict[str, Any], list[np.ndarray]]:
+    """The figures, and each photo's confusion matrix. `found` holds each photo's detections, best first."""
     results = [_confusion(photo, classes, found[i], iou, masks) for i, photo in enumerate(data.photos, 1)]
     matrices = [matrix for matrix, _ in results]
     wood = [(label.mask, hit) for _, outcomes in results for label, hit in outcomes if label.class_name in BRANCHES]
@@ -97,4 +93,4 @@ def count(
         "branch_recall": recall_by_size(wood),
         "per_image": [{"image": p.path.name} | _tally(m, classes) for p, m in zip(data.photos, matrices, strict=True)],
         "all_images": _tally(total, classes),
-    }
+    }, matrices

@@ -41,7 +41,7 @@ def serialise(graph: onnx.ModelProto, info: ModelInfo) -> bytes:
     return graph.SerializeToString()
 
 
-def _parse(data: bytes) -> Model:
+def parse_model(data: bytes) -> Model:
     try:
         graph = onnx.ModelProto.FromString(data)
         metadata = {entry.key: entry.value for entry in graph.metadata_props}
@@ -70,6 +70,6 @@ def read_model(path: Path) -> Model:
             raise ZbError("no such file")
         if path.stat().st_size > _MAX_BYTES:
             raise ZbError("larger than the limit of 2 GiB")
-        return _parse(path.read_bytes())
+        return parse_model(path.read_bytes())
     except (ZbError, OSError) as error:
         raise ZbError(f"model {path}: {error}") from error

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,10 +16,12 @@ from zb_perception.instances import Instances, MaskCrop
 from zb_perception.io.images import photo_size
 from zb_perception.schema import Schema
 
+FORMAT_VERSION = 1
+"""Of the sets that `zb data` writes."""
 Rle = dict[str, Any]
 _MAX_JSON_BYTES = 2**31
 # pycocotools walks every pixel of a polygon's outline, so a wild coordinate would exhaust the memory.
-_Coordinate = Annotated[float, Field(ge=-(2**16), le=2**16)]
+Coordinate = Annotated[float, Field(ge=-(2**16), le=2**16)]
 # Tools write ids as text, as integers and, after a pass through a table, as 1.0.
 Id = Annotated[str, AfterValidator(lambda text: text.removesuffix(".0"))]
 
@@ -34,7 +37,7 @@ class _Image(Record):
     height: PositiveInt
 
 
-class _Category(Record):
+class Category(Record):
     id: Id
     name: str = Field(min_length=1)
 
@@ -44,7 +47,7 @@ class _Rle(Record):
     counts: str | list[NonNegativeInt]
 
 
-Shape = _Rle | list[list[_Coordinate]]
+Shape = _Rle | list[list[Coordinate]]
 
 
 class _Annotation(Record):
@@ -53,13 +56,14 @@ class _Annotation(Record):
     segmentation: Shape | None = None
     iscrowd: bool = False
     unclassed: bool = False
+    model_labelled: bool = False
 
 
 class _File(Record):
     info: Any = None
     images: list[_Image] = Field(min_length=1)
     annotations: list[_Annotation]
-    categories: list[_Category] = Field(min_length=1)
+    categories: list[Category] = Field(min_length=1)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,7 @@ class Label:
     crowd: bool
     unclassed: bool = False
     """One whole object whose class the photo does not show. It is a crowd too, so it is never scored."""
+    model_labelled: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,7 @@ class Photo:
 class DataSet:
     path: Path
     classes: tuple[str, ...]
-    photos: tuple[Photo, ...]
+    photos: Sequence[Photo]
     class_of_id: dict[str, str]
     generated: bool = False
     """`zb synth` made it."""
@@ -120,7 +125,7 @@ def _covered_pixels(counts: str) -> int:
 
 def to_rle(shape: Shape | None, height: int, width: int) -> Rle:
     if not shape:
-        raise ZbError("has no mask (a box alone cannot train or score masks)")
+        raise ZbError("has no mask (a box alone cannot train or score masks; `zb data label` gives it one)")
     if isinstance(shape, list):
         polygons = [polygon for polygon in shape if len(polygon) >= 6]
         if not polygons or any(len(polygon) % 2 for polygon in shape):
@@ -143,13 +148,17 @@ def _checked_path(image: _Image, folder: Path) -> Path:
     return path
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, encoding: str | None = None) -> Any:
     try:
         if path.stat().st_size > _MAX_JSON_BYTES:
             raise ZbError(f"{path}: larger than the limit of 2 GiB")
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_text(encoding) if encoding else path.read_bytes())
     except OSError as error:
         raise ZbError(f"{path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise ZbError(
+            f"{path}: not JSON in {encoding or 'UTF-8'}; `zb data import --encoding gb18030` reads Chinese Windows' own"
+        ) from error
     except (ValueError, RecursionError) as error:
         raise ZbError(f"{path}: not JSON in UTF-8: {error}") from error
 
@@ -172,7 +181,8 @@ def read_data_set(path: Path) -> DataSet:
         except ZbError as error:
             raise ZbError(f"{path}: annotation {number}, on {image.file_name}, {error}") from error
         crowd = annotation.iscrowd or annotation.unclassed
-        labels[image.id].append(Label(names[annotation.category_id], mask, crowd, annotation.unclassed))
+        marks = annotation.unclassed, annotation.model_labelled
+        labels[image.id].append(Label(names[annotation.category_id], mask, crowd, *marks))
     photos = tuple(Photo(i.id, paths[i.id], (i.height, i.width), tuple(labels[i.id])) for i in file.images)
     generated = isinstance(file.info, dict) and file.info.get("generated") is True
     return DataSet(path, tuple(dict.fromkeys(names.values())), photos, names, generated)
@@ -188,6 +198,16 @@ def encode_mask(crop: MaskCrop, size_hw: tuple[int, int]) -> Rle:
     counts = np.diff(changes, prepend=0, append=height * width).tolist()
     encoded = rle.frPyObjects({"size": [height, width], "counts": counts}, height, width)
     return {"size": [height, width], "counts": encoded["counts"].decode()}
+
+
+def box_mask(xywh: Sequence[float], size_hw: tuple[int, int]) -> Rle:
+    return rle.frPyObjects(np.clip([xywh], -(2**16), 2**16).astype(float), *size_hw)[0]
+
+
+def decode_mask(mask: Rle) -> MaskCrop:
+    # pycocotools decodes column by column, so the transpose is the contiguous view.
+    pixels, y, x = MaskCrop.tight(rle.decode(mask).T.view(bool))
+    return MaskCrop(np.ascontiguousarray(pixels.T), x, y)
 
 
 def annotations(instances: Instances, image_id: int, classes: tuple[str, ...]) -> list[dict[str, Any]]:

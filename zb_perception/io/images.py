@@ -1,8 +1,10 @@
 """Photos as RGB arrays, turned upright as their EXIF data says."""
 
 import io
+from contextlib import suppress
+from datetime import datetime, timezone
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
@@ -13,6 +15,7 @@ from zb_perception.errors import ZbError
 PHOTO_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 MAX_PIXELS = 2**26
 _ORIENTATION_TAG, _QUARTER_TURNS = 0x0112, (5, 6, 7, 8)
+_EXIF_TAG, _TAKEN_TAG = 0x8769, 0x9003
 _DAMAGE = OSError, SyntaxError, ValueError
 
 
@@ -46,9 +49,18 @@ def photo_size(path: Path) -> tuple[int, int]:
         raise ZbError(f"{path}: {error}") from error
 
 
+def photo_format(data: bytes) -> str:
+    """The suffix that suits these bytes."""
+    name = str(_open(io.BytesIO(data)).format).lower()
+    return ".jpg" if name in ("jpeg", "mpo") else f".{name}"
+
+
 def decode_image(data: bytes, *, upright: bool = True) -> np.ndarray:
     """With Pillow: OpenCV 4 fills a truncated JPEG with grey, and turns only some formats upright."""
-    image = _open(io.BytesIO(data))
+    return _pixels(_open(io.BytesIO(data)), upright)
+
+
+def _pixels(image: Image.Image, upright: bool = True) -> np.ndarray:
     try:
         image.load()  # This already turns a TIFF upright.
         if upright and image.format != "TIFF" and image.getexif().get(_ORIENTATION_TAG, 1) != 1:
@@ -75,6 +87,33 @@ def read_photo(path: Path) -> np.ndarray:
         return decode_image(path.read_bytes())
     except (ZbError, OSError) as error:
         raise ZbError(f"{path}: {error}") from error
+
+
+class Small(NamedTuple):
+    rgb: np.ndarray
+    size_hw: tuple[int, int]
+    """Of the whole, upright photo."""
+    orientation: int
+    taken: float | None
+    """Seconds, on the camera's clock."""
+
+
+def read_small(path: Path, side: int) -> Small:
+    """An upright copy that fits a square. A JPEG is never decoded at its full size."""
+    size_hw, taken = photo_size(path), None
+    try:
+        with _open(path) as image:
+            orientation = image.getexif().get(_ORIENTATION_TAG, 1)
+            with suppress(*_DAMAGE, KeyError, TypeError):
+                when = datetime.strptime(image.getexif().get_ifd(_EXIF_TAG)[_TAKEN_TAG], "%Y:%m:%d %H:%M:%S")
+                taken = when.replace(tzinfo=timezone.utc).timestamp()
+            scale = min(side / max(size_hw), 1)
+            image.draft("RGB", (max(int(image.width * scale), 1), max(int(image.height * scale), 1)))
+            size_wh = [max(round(length * scale), 1) for length in size_hw[::-1]]
+            rgb = cv2.resize(_pixels(image), size_wh, interpolation=cv2.INTER_AREA)
+    except (ZbError, OSError) as error:
+        raise ZbError(f"{path}: {error}") from error
+    return Small(rgb, size_hw, orientation if orientation in range(1, 9) else 1, taken)
 
 
 def write_photo(path: Path, rgb: np.ndarray) -> None:

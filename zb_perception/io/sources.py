@@ -1,6 +1,7 @@
 """The photos and videos that a command line names."""
 
 import math
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,6 +12,11 @@ from zb_perception.errors import ZbError
 from zb_perception.io.images import PHOTO_SUFFIXES, read_photo
 
 VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"})
+
+
+def folded(name: str) -> str:
+    """The same for names that Windows or macOS takes as one."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def find_media(paths: Sequence[Path], suffixes: frozenset[str] = PHOTO_SUFFIXES | VIDEO_SUFFIXES) -> dict[Path, Path]:
@@ -43,13 +49,15 @@ class OutputNames:
 
     def __init__(self) -> None:
         self._taken: set[str] = set()
+        self._copies: dict[str, int] = {}
 
     def claim(self, name: Path, suffix: str) -> Path:
-        path, copy = name.with_suffix(suffix), 1
-        while str(path).casefold() in self._taken:
-            copy += 1
-            path = name.with_name(f"{name.stem}-{copy}{suffix}")
-        self._taken.add(str(path).casefold())
+        path = name.with_suffix(suffix)
+        wanted = folded(str(path))
+        while folded(str(path)) in self._taken:
+            self._copies[wanted] = self._copies.get(wanted, 1) + 1
+            path = name.with_name(f"{name.stem}-{self._copies[wanted]}{suffix}")
+        self._taken.add(folded(str(path)))
         return path
 
 

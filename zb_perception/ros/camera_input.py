@@ -1,48 +1,19 @@
 """A subscription that suits whatever camera publishes on its topic."""
 
-import struct
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from rclpy.clock import Clock
 
 # rclpy.node is the one module that offers SubscriptionEventCallbacks on both Humble and Jazzy.
 from rclpy.node import Node, SubscriptionEventCallbacks
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.serialization import deserialize_message
-from sensor_msgs.msg import CompressedImage, Image
 
-from zb_perception.io.depth_messages import compressed_to_metres, raw_to_metres
-from zb_perception.io.image_messages import compressed_to_rgb, raw_to_rgb
+from zb_perception.io.arrival import COMPRESSED, RAW, Arrival
+from zb_perception.ros.publishers import ros_type
 
-_TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
 _LOOK_EVERY_SECONDS = 0.2
-
-
-class Arrival(NamedTuple):
-    """A frame as it came off the wire. One that is overtaken is never decoded."""
-
-    serialised: bytes
-    message_type: Any
-    monotonic_seconds: float
-
-    @property
-    def stamp_ns(self) -> int:
-        """CDR's second byte gives the byte order, and the header's stamp follows its fourth."""
-        seconds, nanoseconds = struct.unpack_from("<iI" if self.serialised[1] & 1 else ">iI", self.serialised, 4)
-        return int(seconds * 10**9 + nanoseconds)
-
-    def decode_depth(self) -> tuple[Any, np.ndarray]:
-        """The header and the metres."""
-        message = deserialize_message(self.serialised, self.message_type)
-        return message.header, (raw_to_metres if self.message_type is Image else compressed_to_metres)(message)
-
-    def decode(self) -> tuple[Any, np.ndarray]:
-        """The header and the RGB image."""
-        message = deserialize_message(self.serialised, self.message_type)
-        return message.header, (raw_to_rgb if self.message_type is Image else compressed_to_rgb)(message)
 
 
 class CameraInput:
@@ -57,16 +28,18 @@ class CameraInput:
         self.publishers = 0
         self._subscription: Any = None
         compressed = self.topic.endswith(("/compressed", "/compressedDepth"))
-        self._kind = CompressedImage if compressed else Image, ReliabilityPolicy.RELIABLE
+        self._kind = COMPRESSED if compressed else RAW, ReliabilityPolicy.RELIABLE
         self._follow_publishers()
         self._timer = node.create_timer(_LOOK_EVERY_SECONDS, self._follow_publishers, clock=clock)
 
     def _follow_publishers(self) -> None:
-        offers = [info for info in self._node.get_publishers_info_by_topic(self.topic) if info.topic_type in _TYPES]
+        offers = [
+            info for info in self._node.get_publishers_info_by_topic(self.topic) if info.topic_type in (RAW, COMPRESSED)
+        ]
         self.publishers, kind = len(offers), self._kind
         if offers:
             reliable = all(info.qos_profile.reliability == ReliabilityPolicy.RELIABLE for info in offers)
-            message_type = _TYPES[max(info.topic_type for info in offers)]
+            message_type = max(info.topic_type for info in offers)
             kind = message_type, ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         if self._subscription is not None:
             if kind == self._kind:
@@ -74,7 +47,7 @@ class CameraInput:
             self._node.destroy_subscription(self._subscription)
         self._kind = kind
         self._subscription = self._node.create_subscription(
-            kind[0],
+            ros_type(kind[0]),
             self._name,
             lambda serialised: self._on_frame(Arrival(serialised, kind[0], time.monotonic())),
             QoSProfile(depth=1, reliability=kind[1]),

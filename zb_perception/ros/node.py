@@ -1,10 +1,8 @@
 """The lifecycle node."""
 
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
@@ -14,30 +12,34 @@ from rclpy.parameter import Parameter
 
 from zb_perception.errors import ZbError
 from zb_perception.inference.ensemble import Ensemble
-from zb_perception.io.images import read_photo
-from zb_perception.pipeline import Pipeline
 from zb_perception.placement import Placement
 from zb_perception.ros.camera_input import CameraInput
 from zb_perception.ros.diagnostics import Monitor
 from zb_perception.ros.locator import Locator
 from zb_perception.ros.publishers import Publishers
-from zb_perception.ros.settings import LIVE, Settings
 from zb_perception.ros.target_inputs import listen_to_planner, listen_to_sensors
-from zb_perception.ros.target_publishers import TargetPublishers
 from zb_perception.ros.worker import Worker
+from zb_perception.settings import LIVE, Settings, intended_name, unknown_parameter
+from zb_perception.stages import MaskStage, TargetStage, load
+from zb_perception.targets.settings import TargetSettings
+from zb_perception.timings import Timings
 
-_DIAGNOSE_EVERY_SECONDS = 0.25
+# With the default input_timeout, diagnostics so turn stale within a second.
+_DIAGNOSE_EVERY_SECONDS = 0.2
 
 
 class PerceptionNode(LifecycleNode):
     """Configuring loads the model and makes the publishers. Activating subscribes and starts the threads."""
 
     def __init__(self) -> None:
-        super().__init__("zb_perception")
+        # rclpy refuses an unknown parameter without naming it, so that is left to `_change_settings`.
+        super().__init__("zb_perception", allow_undeclared_parameters=True)
         self.failure = ""
         """Why the last attempt to configure failed."""
         self._models: Ensemble | None = None
-        self._worker: Worker | None = None
+        self._locator: Locator | None = None
+        self._misspelt: dict[str, str] = {}
+        """Parameters that were probably meant, and the names that were given for them."""
         self._monitor: Monitor | None = None
         self._configured, self._active = ExitStack(), ExitStack()
         self.settings = self._declare_settings()
@@ -55,10 +57,14 @@ class PerceptionNode(LifecycleNode):
             values[name] = self.declare_parameter(name, field.default, descriptor).value
         for name in self._parameter_overrides:
             if not self.has_parameter(name) and not name.startswith("qos_overrides."):
-                self.get_logger().warning(f"unknown parameter {name}; known are {', '.join(values)}")
+                if meant := intended_name(name):
+                    self._misspelt[meant] = name
+                self.get_logger().warning(unknown_parameter(name))
         return Settings.parse(values, source="parameter")
 
     def _change_settings(self, parameters: list[Parameter]) -> SetParametersResult:
+        if unknown := [parameter.name for parameter in parameters if not self.has_parameter(parameter.name)]:
+            return SetParametersResult(successful=False, reason=unknown_parameter(unknown[0]))
         changes = {
             parameter.name: parameter.value for parameter in parameters if parameter.name in Settings.model_fields
         }
@@ -72,24 +78,25 @@ class PerceptionNode(LifecycleNode):
                 return SetParametersResult(successful=False, reason=f"deactivate and clean up to change {fixed[0]}")
             self._models.set_score_threshold(settings.threshold)
             self._pipeline.settings = settings
-        if self._worker is not None:
-            self._worker.input_timeout = settings.input_timeout
         self.settings = settings
+        self._misspelt = {meant: name for meant, name in self._misspelt.items() if meant not in changes}
+        if self._locator is not None:
+            self._locator.input_timeout, self._locator.stage.veto = settings.input_timeout, self._veto()
         return SetParametersResult(successful=True)
 
+    def _veto(self) -> str:
+        """A default must not stand in for a tool's size or a limit that the user believes to be set."""
+        slips = [(name, meant) for meant, name in self._misspelt.items() if meant in TargetSettings.model_fields]
+        return "; ".join(f"the parameter {name} is unknown; set {meant}" for name, meant in slips)
+
     def _load(self) -> None:
-        """Load the models, and run them once so that the first frame is as quick as the rest."""
-        settings = self.settings
-        self_mask = read_photo(Path(settings.self_mask).expanduser()).max(2) > 127 if settings.self_mask else None
-        models = Ensemble(settings.model, settings.backend, settings.precision)
-        models.set_score_threshold(settings.threshold)
-        models(np.zeros((64, 64, 3), np.uint8))
-        self._models, self._pipeline = models, Pipeline(settings, self_mask)
-        self._results, self._targets = Publishers(self), TargetPublishers(self, settings.target_frame)
-        for part in (models, self._results, self._targets):
-            self._configured.callback(part.close)
+        models, self._pipeline = load(self.settings)
+        self._configured.callback(models.close)
+        self._models, self._results = models, Publishers(self)
+        self._configured.callback(self._results.close)
         listen_to_planner(self, self._pipeline, self._configured)
-        self.get_logger().info(f"model {settings.model or 'starter'} ({', '.join(models.classes)}) on {models.backend}")
+        name = self.settings.model or "starter"
+        self.get_logger().info(f"model {name} ({', '.join(models.classes)}) on {models.backend}")
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
@@ -103,21 +110,25 @@ class PerceptionNode(LifecycleNode):
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         assert self._models is not None
         settings, placement = self.settings, Placement(self.settings, self.resolve_topic_name("image"))
-        locator = Locator(self._pipeline, placement, self._targets, self.get_logger())
+        timings, parts = Timings(), (self._pipeline, placement, self._results)
+        targets = TargetStage(*parts, settings.target_frame, timings)
+        targets.veto = self._veto()
+        self._locator = locator = Locator(targets, timings, self.get_logger(), settings.input_timeout)
+        worker = Worker(MaskStage(self._models, *parts, timings), locator, self.get_logger())
+        # The targets are withdrawn first, since the worker may be long in the back end.
+        self._active.callback(worker.stop)
         self._active.callback(locator.stop)
-        self._worker = Worker(self._models, self._results, locator, self.get_logger(), settings.input_timeout)
-        self._active.callback(self._worker.stop)
-        camera = CameraInput(self, "image", self._worker.offer, self._steady)
+        camera = CameraInput(self, "image", worker.offer, self._steady)
         self._active.callback(camera.close)
         tf = bool(settings.world_frame or settings.target_frame)
         depth = listen_to_sensors(self, placement, self._steady, self._active, tf=tf)
-        self._monitor = Monitor(self._worker, camera, locator, depth)
+        self._monitor = Monitor(worker, camera, locator, depth)
         self.get_logger().info(f"listening on {camera.topic}")
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
         self._active.close()
-        self._worker = self._monitor = None
+        self._locator = self._monitor = None
         return TransitionCallbackReturn.SUCCESS
 
     def on_cleanup(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
@@ -149,6 +160,9 @@ class PerceptionNode(LifecycleNode):
             status.level, status.message = DiagnosticStatus.ERROR, f"No output: {self.failure}."
         else:
             status.level, status.message = DiagnosticStatus.WARN, "No output: the node is not active."
+        if self._misspelt:
+            status.level = max(status.level, DiagnosticStatus.WARN)
+            status.values.append(KeyValue(key="misspelt_parameters", value=", ".join(self._misspelt.values())))
         message = DiagnosticArray(status=[status])
         message.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(message)

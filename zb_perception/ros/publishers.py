@@ -1,65 +1,41 @@
-"""Detections and masks as messages."""
+"""The output topics on ROS."""
 
-import array
-from collections.abc import Sequence
+import importlib
+from collections.abc import Callable
+from typing import Any
 
-import numpy as np
 from rclpy.node import Node
-from sensor_msgs.msg import Image
-from std_msgs.msg import Header
-from vision_msgs.msg import Detection2D, Detection2DArray
 
-from zb_perception.instances import Instances
-from zb_perception.ros.target_messages import hypothesis
+from zb_perception.io.messages import serialise
+from zb_perception.topics.outputs import MASK_TOPICS, TARGET_TOPICS
 
 
-def image_message(header: Header, pixels: np.ndarray, encoding: str) -> Image:
-    message = Image(header=header, height=pixels.shape[0], width=pixels.shape[1], encoding=encoding)
-    message.step = pixels[0].nbytes
-    # Given anything but an array.array, Humble checks the bytes one by one.
-    data = array.array("B")
-    data.frombytes(np.ascontiguousarray(pixels).data.cast("B"))
-    message.data = data
-    return message
-
-
-def detections_message(header: Header, instances: Instances, ids: Sequence[str]) -> Detection2DArray:
-    message = Detection2DArray(header=header)
-    for (x0, y0, x1, y1), score, name, track in zip(
-        instances.boxes.tolist(), instances.scores.tolist(), instances.class_names, ids, strict=True
-    ):
-        detection = Detection2D(header=header, results=[hypothesis(name, score)], id=track)
-        detection.bbox.center.position.x, detection.bbox.center.position.y = (x0 + x1) / 2, (y0 + y1) / 2
-        detection.bbox.size_x, detection.bbox.size_y = x1 - x0, y1 - y0
-        message.detections.append(detection)
-    return message
+def ros_type(type_name: str) -> Any:
+    package, _, name = type_name.split("/")
+    return getattr(importlib.import_module(f"{package}.msg"), name)
 
 
 class Publishers:
-    """The result topics: reliable, which every subscriber can hear, and volatile, so that none gets an old result."""
+    """Reliable, which every subscriber can hear, and volatile, so that none gets an old result.
+
+    Targets have a queue of one, so that a slow subscriber is not sent those that newer ones replace.
+    """
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._detections = node.create_publisher(Detection2DArray, "~/detections", 5)
-        self._masks = node.create_publisher(Image, "~/masks", 5)
-        self._standing: tuple[str, tuple[int, int]] | None = None
+        self._publishers = {
+            topic: node.create_publisher(ros_type(type_name), f"~/{topic}", 5 if topic in MASK_TOPICS else 1)
+            for topic, type_name in (MASK_TOPICS | TARGET_TOPICS).items()
+        }
 
-    def _send(self, header: Header, instances: Instances, ids: Sequence[str]) -> None:
-        self._detections.publish(detections_message(header, instances, ids))
-        if self._masks.get_subscription_count():
-            self._masks.publish(image_message(header, instances.label_image(), "mono8"))
+    def send(self, topic: str, build: Callable[[], Any]) -> None:
+        """As bytes: rclpy's own messages check every field in Python on Humble."""
+        if topic == "detections" or self._publishers[topic].get_subscription_count():
+            self._publishers[topic].publish(bytes(serialise(build())))
 
-    def publish(self, header: Header, instances: Instances, ids: Sequence[str]) -> None:
-        self._standing = header.frame_id, instances.size_hw
-        self._send(header, instances, ids)
-
-    def withdraw(self) -> None:
-        """Replace the last result, once, by an empty one with the node's own time."""
-        if self._standing is not None:
-            (frame_id, size_hw), self._standing = self._standing, None
-            nothing = Instances(np.zeros((0, 4), np.float32), np.zeros(0, np.float32), (), (), size_hw)
-            self._send(Header(stamp=self._node.get_clock().now().to_msg(), frame_id=frame_id), nothing, ())
+    def now_ns(self) -> int:
+        return int(self._node.get_clock().now().nanoseconds)
 
     def close(self) -> None:
-        for publisher in (self._detections, self._masks):
+        for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)

@@ -12,8 +12,8 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from zb_perception.pipeline import Pipeline
-from zb_perception.placement import Depth, Placement
-from zb_perception.ros.camera_input import Arrival, CameraInput
+from zb_perception.placement import Placement
+from zb_perception.ros.camera_input import CameraInput
 from zb_perception.targets.target import Refusal
 
 _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -25,11 +25,7 @@ def _subscribe(node: Node, stack: ExitStack, *arguments: Any) -> None:
 
 def listen_to_sensors(node: Node, placement: Placement, clock: Clock, stack: ExitStack, *, tf: bool) -> CameraInput:
     """Until `stack` closes. Returns the depth input."""
-
-    def on_depth(arrival: Arrival) -> None:
-        placement.add_depth(Depth(arrival.stamp_ns, arrival.decode_depth))
-
-    depth = CameraInput(node, "depth", on_depth, clock)
+    depth = CameraInput(node, "depth", placement.add_depth, clock)
     stack.callback(depth.close)
     _subscribe(node, stack, CameraInfo, "camera_info", placement.add_info, qos_profile_sensor_data)
     if tf:

@@ -9,7 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from zb_perception.camera import Camera
 from zb_perception.classes import CLASSES
-from zb_perception.io import bags
+from zb_perception.io import messages
+from zb_perception.io.bag_reading import Bag
 from zb_perception.io.coco import read_data_set
 from zb_perception.io.image_messages import compressed_to_rgb
 from zb_perception.vectors import transformed
@@ -69,8 +70,10 @@ def test_stereo_noise_grows_with_range_and_thin_wood_bleeds():
 def test_a_bags_tf_depth_and_truth_agree(tmp_path):
     zb_json("synth", "--out", tmp_path / "bag", "--bag", "--frames", 3, "--season", "winter", "--seed", 3)
     topics = {}
-    for entry in bags.read_bag(tmp_path / "bag"):
-        topics.setdefault(entry.topic, []).append(bags.typestore().deserialize_cdr(entry.serialised, entry.type_name))
+    for entry in Bag(tmp_path / "bag"):
+        topics.setdefault(entry.topic, []).append(
+            messages.typestore().deserialize_cdr(entry.serialised, entry.type_name)
+        )
     colour, info = topics["/camera/color/image_raw/compressed"], topics["/camera/color/camera_info"][0]
     assert (len(colour), compressed_to_rgb(colour[0]).shape) == (3, (384, 640, 3))
     world_from_camera = np.eye(4)

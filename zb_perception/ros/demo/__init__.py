@@ -16,11 +16,12 @@ from rclpy.signals import SignalHandlerOptions
 
 from zb_perception.errors import ZbError
 from zb_perception.io import atomic
-from zb_perception.io.bags import Entry, read_bag
+from zb_perception.io.bag_files import Entry
+from zb_perception.io.bag_reading import Bag
 from zb_perception.ros import dds
 from zb_perception.ros.demo.listener import Listener
 from zb_perception.ros.demo.page import write_page
-from zb_perception.ros.demo.player import Player
+from zb_perception.ros.player import Player
 from zb_perception.shipped import DEMO_BAG
 
 _NODE_TOPICS = {
@@ -34,7 +35,7 @@ _PR_SET_PDEATHSIG, _LARGEST_BAG_BYTES = 1, 10**8
 _EXIT_SECONDS = 5
 
 
-def _keep_to_this_computer(log_folder: str) -> None:
+def keep_to_this_computer(log_folder: str) -> None:
     """The demo's results must never reach a robot's planner, whatever the user's shell is set up for."""
     users_domain = os.environ.get("ROS_DOMAIN_ID")
     for name in list(os.environ):
@@ -71,14 +72,16 @@ def _entries(bag: Path) -> list[Entry]:
     if sum(file.stat().st_size for file in (bag.iterdir() if bag.is_dir() else [bag])) > _LARGEST_BAG_BYTES:
         raise ZbError(f"{bag} is past the demo's limit of 100 MB; play it with `ros2 bag play`")
     wanted = {f"/{topic}" for topic in _NODE_TOPICS.values()}
-    entries = [entry for entry in read_bag(bag) if entry.topic in wanted]
+    entries = [entry for entry in Bag(bag) if entry.topic in wanted]
     if missing := sorted(wanted - {entry.topic for entry in entries}):
         raise ZbError(f"{bag} lacks {missing[0]}: the demo plays bags from `zb synth --bag`")
     return entries
 
 
 def _play(node: Any, entries: list[Entry], process: subprocess.Popen, quiet: bool) -> Listener:
-    player = Player(node, entries)
+    player = Player(
+        node, {entry.topic: entry.type_name for entry in entries}, f"/{_NODE_TOPICS['image']}", relative=True
+    )
     listener = Listener(node, player.sent_at, quiet)
 
     def spin(seconds: float) -> None:
@@ -86,9 +89,9 @@ def _play(node: Any, entries: list[Entry], process: subprocess.Popen, quiet: boo
             raise ZbError("the node has ended; its error is above")
         rclpy.spin_once(node, timeout_sec=seconds)
 
-    while not (listener.connected and player.heard_on(_NODE_TOPICS.values())):
+    while not (listener.connected and player.heard_on(f"/{topic}" for topic in _NODE_TOPICS.values())):
         spin(0.05)
-    player.play(spin, listener.has_answer_to)
+    player.play(entries, spin, answered=listener.has_answer_to)
     return listener
 
 
@@ -102,7 +105,7 @@ def run_demo(
     parameters = {"model": "'{}'".format(str(model or "").replace("'", "''")), "backend": backend}
     parameters |= {"world_frame": "world", "target_frame": "world", "allow_synthetic_model": "true"}
     with tempfile.TemporaryDirectory() as log_folder:
-        _keep_to_this_computer(log_folder)
+        keep_to_this_computer(log_folder)
         with _node_process(namespace, parameters) as process:
             rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
             try:

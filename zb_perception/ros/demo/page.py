@@ -5,11 +5,10 @@ import io
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 from PIL import Image
 
-from zb_perception.io import atomic
+from zb_perception import pages
 
 _SLOW_MOTION = 3
 
@@ -20,7 +19,6 @@ def write_page(out: Path, pictures: dict[int, np.ndarray], summary: dict[str, An
     durations_ms = [*(np.diff(list(pictures)) * _SLOW_MOTION // 10**6).tolist(), 1500]
     film = io.BytesIO()
     first.save(film, "WEBP", save_all=True, append_images=rest, duration=durations_ms, quality=85, method=0)
-    template = jinja2.Template(Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True)
-    page = template.render(film=base64.b64encode(film.getvalue()).decode(), summary=summary, slow_motion=_SLOW_MOTION)
-    atomic.write_bytes(out / "demo.html", page.encode())
+    text = base64.b64encode(film.getvalue()).decode()
+    pages.write_page(out / "demo.html", "demo.html", film=text, summary=summary, slow_motion=_SLOW_MOTION)
     return out / "demo.html"

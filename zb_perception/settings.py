@@ -1,5 +1,6 @@
 """The node's parameters."""
 
+import difflib
 from typing import Literal
 
 from pydantic import Field
@@ -26,3 +27,13 @@ class Settings(TargetSettings, PlacementSettings):
     @property
     def threshold(self) -> float | None:
         return None if self.score_threshold < 0 else self.score_threshold
+
+
+def intended_name(unknown: str) -> str | None:
+    """The parameter that a name is probably a slip for. A file for several nodes also has names that are not ours."""
+    return next(iter(difflib.get_close_matches(unknown.lower(), Settings.model_fields, 1, 0.85)), None)
+
+
+def unknown_parameter(name: str) -> str:
+    meant = intended_name(name)
+    return f"unknown parameter {name}; " + (f"is {meant} meant?" if meant else "perception.yaml lists them all")

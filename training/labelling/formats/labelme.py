@@ -1,0 +1,153 @@
+"""Labelme's files, one a photo: read, and written for people to correct."""
+
+import base64
+import re
+import uuid
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import cv2
+import numpy as np
+
+from zb_perception.errors import ZbError
+from zb_perception.instances import MaskCrop
+from zb_perception.io import coco
+from zb_perception.io.images import check_size, decode_image, photo_format, photo_size
+from zb_perception.vectors import unit
+from zb_training.labelling.export import Export
+from zb_training.labelling.formats.options import Options
+from zb_training.labelling.sheets import CIRCLE, IGNORE, Ledger, Points, Shape, Sheet, box_corners, outline
+
+_LABELME_LINE_PX = 10
+_STATED_WIDTH = re.compile(r"width\s*[=:]?\s*(\d{1,4}(?:\.\d+)?)", re.IGNORECASE)
+_MARK = "model_labelled"
+
+
+class _File(coco.Record):
+    shapes: list[Any]
+    imagePath: str | None = None
+    imageData: str | None = None
+    imageHeight: int | None = None
+    imageWidth: int | None = None
+
+
+class _Shape(coco.Record):
+    label: str
+    points: Points
+    shape_type: str | None = None
+    group_id: coco.Id | None = None
+    description: str | None = None
+    flags: dict[str, Any] | None = None
+    mask: str | None = None
+
+
+def _decoded(text: str) -> bytes:
+    try:
+        return base64.b64decode(text.rpartition(",")[2])
+    except ValueError as error:
+        raise ZbError("its embedded image is damaged") from error
+
+
+def _stroke(points: np.ndarray, width: float) -> list[np.ndarray]:
+    """A band along each segment, and a disc at each bend."""
+    sides = unit(np.diff(points, axis=0))[:, ::-1] * (-width / 2, width / 2)
+    bands = np.stack([points[:-1] + sides, points[1:] + sides, points[1:] - sides, points[:-1] - sides], 1)
+    return [*bands, *(bend + width / 2 * CIRCLE for bend in points[1:-1])]
+
+
+def _pasted(text: str, corner: np.ndarray, size_hw: tuple[int, int]) -> coco.Rle:
+    pixels, (x, y) = decode_image(_decoded(text)).max(2) > 0, corner.astype(int).tolist()
+    pixels = pixels[max(-y, 0) : max(size_hw[0] - y, 0), max(-x, 0) : max(size_hw[1] - x, 0)]
+    if not pixels.size:
+        raise ZbError("it lies outside the photo")
+    return coco.encode_mask(MaskCrop(pixels, max(x, 0), max(y, 0)), size_hw)
+
+
+def _add(shape: Shape, drawn: _Shape, sheet: Sheet, options: Options, ledger: Ledger) -> None:
+    kind, points = drawn.shape_type or "polygon", np.array(drawn.points, float).reshape(-1, 2)
+    if kind == "point" or len(points) < 2:
+        raise ZbError("a point has no area")
+    if kind == "polygon":
+        shape.polygons.append(outline(points))
+    elif kind in ("rectangle", "oriented_rectangle", "rotation"):
+        corners = points if len(points) > 2 else box_corners(*points[0], *np.diff(points, axis=0)[0])
+        if shape.class_name == IGNORE:
+            shape.polygons.append(corners)
+        else:
+            shape.corners = corners if shape.corners is None else np.vstack([shape.corners, corners])
+    elif kind == "circle":
+        shape.polygons.append(points[0] + np.linalg.norm(points[1] - points[0]) * CIRCLE)
+    elif kind in ("line", "linestrip"):
+        stated = _STATED_WIDTH.search(drawn.description or "")
+        if not (width := float(stated[1]) if stated else options.line_width):
+            ledger.note(sheet.source, f"a line with no width was drawn {_LABELME_LINE_PX} px wide; see --line-width")
+        shape.polygons += _stroke(points, width or _LABELME_LINE_PX)
+    elif kind == "mask" and drawn.mask:
+        shape.masks.append(_pasted(drawn.mask, points.min(0), sheet.size_hw))
+    else:
+        raise ZbError(f"a shape of the type {kind[:40]!r} is not read")
+    if (drawn.flags or {}).get(_MARK):
+        shape.extra[_MARK] = True
+
+
+def _photo(export: Export, path: Path, file: _File) -> tuple[Path, Path]:
+    """The file and its name. Labelme shows the embedded image if there is one, so the labels belong to that."""
+    names = file.imagePath or path.stem, f"{path.stem}.jpg"
+    if not file.imageData:
+        return (photo := export.find_photo(path, *names)), export.name_of(photo)
+    with suppress(ZbError):
+        export.find_photo(path, *names)
+    assert export.scratch is not None
+    data = _decoded(file.imageData)
+    photo = export.scratch / f"{uuid.uuid4().hex}{photo_format(data)}"
+    photo.write_bytes(data)
+    return photo, export.name_of(path).with_name((PureWindowsPath(names[0]).stem or path.stem) + photo.suffix)
+
+
+def read(export: Export, path: Path, content: Any, options: Options, ledger: Ledger) -> Sheet:
+    file = _File.parse(content, source="not a Labelme file")
+    try:
+        photo, name = _photo(export, path, file)
+    except ZbError as error:
+        raise ZbError(f"{error}, so its {len(file.shapes)} shapes are left out") from error
+    size_hw = (file.imageHeight, file.imageWidth) if file.imageHeight and file.imageWidth else photo_size(photo)
+    check_size(*size_hw)
+    sheet, objects = Sheet(path, photo, name, size_hw, []), dict[object, Shape]()
+    for number, record in enumerate(file.shapes, 1):
+        with ledger.skipping(path, f"shape {number}"):
+            drawn = _Shape.parse(record, source="malformed")
+            if drawn.label == "_background_":
+                raise ZbError("it marks background")
+            key = number if drawn.group_id is None else (drawn.label.strip().casefold(), drawn.group_id)
+            shape = objects.get(key) or Shape(f"shape {number}", drawn.label.strip())
+            _add(shape, drawn, sheet, options, ledger)
+            objects[key] = shape
+    sheet.shapes = list(objects.values())
+    return sheet
+
+
+def _polygons(crop: MaskCrop) -> list[np.ndarray]:
+    """Along the pixels' edges, so that a twig keeps its width, and with few enough points to drag."""
+    fine = cv2.resize(crop.pixels.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    contours = cv2.findContours(fine, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    areas, polygons = [cv2.contourArea(contour) for contour in contours], []
+    for contour, area in zip(contours, areas, strict=True):
+        corners = ((contour + 1) // 2 + (crop.x, crop.y)).astype(np.float32)
+        thickness = area / max(cv2.arcLength(contour, True), 1)
+        points = cv2.approxPolyDP(corners, max(0.05 * thickness, 0.8), True)[:, 0]
+        if area >= 0.01 * max(areas):
+            polygons.append(points if len(points) >= 3 else corners[:, 0])
+    return polygons
+
+
+def content(photo_name: str, size_hw: tuple[int, int], objects: list[tuple[str, MaskCrop, str]]) -> dict[str, Any]:
+    """A file for objects given as class, mask and the words that say which model drew it, if one did."""
+    shapes = []
+    for number, (class_name, crop, drawn_by) in enumerate(objects, 1):
+        polygons = _polygons(crop)
+        common = {"label": class_name, "group_id": number if len(polygons) > 1 else None, "shape_type": "polygon"}
+        mark = {"description": drawn_by and f"model-labelled: {drawn_by}", "flags": {_MARK: True} if drawn_by else {}}
+        shapes += [common | mark | {"points": polygon.tolist(), "mask": None} for polygon in polygons]
+    photo = {"imagePath": photo_name, "imageData": None, "imageHeight": size_hw[0], "imageWidth": size_hw[1]}
+    return {"version": "5.5.0", "flags": {}, "shapes": shapes} | photo

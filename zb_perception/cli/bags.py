@@ -1,0 +1,72 @@
+"""Commands that read a bag."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zb_perception.cli.common import Json, report
+from zb_perception.extras import ros_module
+from zb_perception.inference.backend import BackendName
+
+_Bag = Annotated[Path, typer.Argument(help="A bag's folder, or an .mcap, .db3 or ROS 1 .bag file.")]
+_Topic = Annotated[str | None, typer.Option(help="The topic, where the bag has several candidates.")]
+_MOST_LINES = 30
+
+
+def replay(
+    bag: _Bag,
+    out: Annotated[Path, typer.Option(help="A new folder for results.mcap, targets.jsonl and report.html.")],
+    params_file: Annotated[Path | None, typer.Option("--params-file", "--params", help="The node's own.")] = None,
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", "-p", metavar="NAME=VALUE", help="A parameter: world_frame=base_link.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="A model file, or several with commas. Default: the starter.")
+    ] = None,
+    backend: BackendName | None = None,
+    image: _Topic = None,
+    camera_info: _Topic = None,
+    depth: _Topic = None,
+    namespace: Annotated[str | None, typer.Option(help="Which node of the parameter file, if it has several.")] = None,
+    overlay: Annotated[bool, typer.Option("--overlay", help="Also record ~/overlay, which is large.")] = False,
+    expect: Annotated[Path | None, typer.Option(help="An earlier replay. Exit with 1 if the targets differ.")] = None,
+    tolerance_mm: Annotated[float, typer.Option(min=0, max=1000, help="Of positions and sizes.")] = 3,
+    tolerance_degrees: Annotated[float, typer.Option(min=0, max=180, help="Of the axis and the approach.")] = 5,
+    tolerance_px: Annotated[float, typer.Option(min=0, max=10**4, help="Of boxes, in frames with no depth.")] = 8,
+    tolerance_frames: Annotated[int, typer.Option(min=0, help="Frames in which each target may differ.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Run a bag through the node's pipeline, every frame in order, with no ROS."""
+    from zb_perception import replay as replaying
+    from zb_perception.io.yaml_text import parse_overrides
+    from zb_perception.parameter_file import read_settings
+
+    values = parse_overrides([text.replace(":=", "=", 1) for text in overrides or ()])
+    values |= {name: value for name, value in (("model", model), ("backend", backend)) if value is not None}
+    settings = read_settings(params_file, namespace, values)
+    limits = replaying.Tolerances(tolerance_mm, tolerance_degrees, tolerance_px, tolerance_frames)
+    summary = replaying.replay(bag, out, settings, (image, camera_info, depth), expect, limits, overlay=overlay)
+    comparison = summary.get("comparison")
+    if not as_json:
+        summary["warnings"] = dict(enumerate(summary.pop("warnings"), 1))
+        if comparison:
+            lines = [difference["text"] for difference in comparison["differences"]]
+            lines[_MOST_LINES:] = ["and more, which replay.json lists"] * (len(lines) > _MOST_LINES)
+            summary["comparison"] = summary.pop("comparison") | {"differences": dict(enumerate(lines, 1))}
+    report(summary, as_json)
+    if comparison and not comparison["passed"]:
+        raise typer.Exit(1)
+
+
+def play(
+    bag: _Bag,
+    image: _Topic = None,
+    camera_info: _Topic = None,
+    depth: _Topic = None,
+    rate: Annotated[float, typer.Option(min=0.001, max=1000, help="Of the recording's own speed.")] = 1,
+    loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
+) -> None:
+    """Play a bag's camera, TF and clock on ROS, once something subscribes. replay.launch.py starts this."""
+    ros_module("player").run(sys.argv, bag, (image, camera_info, depth), rate, loop=loop)

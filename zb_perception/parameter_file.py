@@ -1,0 +1,51 @@
+"""The node's parameter file, read with no ROS."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from zb_perception.errors import ZbError
+from zb_perception.io.yaml_text import read_mapping
+from zb_perception.settings import Settings, intended_name, unknown_parameter
+
+_NODE, _KEY = "zb_perception", "ros__parameters"
+_log = logging.getLogger(__name__)
+
+
+def _sections(values: Mapping[Any, Any], name: str = "") -> Iterator[tuple[str, dict[Any, Any]]]:
+    for key, content in values.items():
+        if isinstance(content, dict):
+            yield from [(name, content)] if key == _KEY else _sections(content, f"{name}/{str(key).strip('/')}")
+
+
+def _applies(section: str, node: str) -> bool:
+    parts = ({"**": "(/.*)?", "*": "/[^/]+"}.get(part, f"/{re.escape(part)}") for part in section.split("/")[1:6])
+    return section.count("/") <= 5 and re.fullmatch("".join(parts), node) is not None
+
+
+def _own_values(path: Path, namespace: str | None) -> dict[str, Any]:
+    """A file that names this node in just one namespace is taken to mean that one."""
+    sections = list(_sections(read_mapping(path)))
+    named = sorted({name for name, _ in sections if name.endswith(f"/{_NODE}") and "*" not in name})
+    if namespace is None and len(named) > 1:
+        raise ZbError(f"{path} has parameters for {' and '.join(named)}; choose with --namespace")
+    node = named[0] if named and namespace is None else f"/{namespace or ''}/{_NODE}"
+    own = [content for name, content in sections if _applies(name, re.sub("/+", "/", node))]
+    if not own:
+        raise ZbError(f"{path} has no `{_KEY}` under `/**` or `{_NODE}`, so the node would ignore it")
+    return {str(name): value for content in own for name, value in content.items()}
+
+
+def read_settings(path: Path | None, namespace: str | None, overrides: Mapping[str, Any]) -> Settings:
+    values = _own_values(path, namespace) if path else {}
+    for name in [*values, *overrides]:
+        if name in Settings.model_fields:
+            continue
+        if intended_name(name) or name in overrides:
+            raise ZbError(unknown_parameter(name))
+        if name not in ("use_sim_time", "qos_overrides"):
+            _log.warning("%s: %s", path, unknown_parameter(name))
+        del values[name]
+    return Settings.parse(values | dict(overrides), source="parameter")

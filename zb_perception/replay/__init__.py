@@ -1,0 +1,59 @@
+"""`zb replay`: a bag through the node's own stages, with no ROS, frame by frame."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from zb_perception import stages
+from zb_perception.errors import ZbError
+from zb_perception.io import atomic, bags
+from zb_perception.io.bag_reading import Bag
+from zb_perception.io.camera_topics import find_camera
+from zb_perception.replay import records
+from zb_perception.replay.comparison import Tolerances, compare
+from zb_perception.replay.report import Report
+from zb_perception.replay.run import Run
+from zb_perception.settings import Settings
+
+
+def replay(
+    path: Path,
+    out: Path,
+    settings: Settings,
+    given: tuple[str | None, ...] = (),
+    expect: Path | None = None,
+    tolerances: Tolerances | None = None,
+    *,
+    overlay: bool = False,
+) -> dict[str, Any]:
+    """`given` are the colour, info and depth topics, where the user has named them."""
+    if expect and next(records.read_frames(expect), None) is None:
+        raise ZbError(f"--expect: {expect} holds no frame")
+    with atomic.filling(out) as folder:
+        bag = Bag(path)
+        camera = find_camera(bag.topics, *given)
+        total = bag.topics[camera.image].messages
+        (models, pipeline), report = stages.load(settings), Report(total)
+        with (
+            closing(models),
+            bags.recording(folder / "results.mcap") as recorder,
+            (folder / records.FILE).open("w") as lines,
+        ):
+            run = Run(settings, models, pipeline, camera, recorder, overlay=overlay)
+            for result in tqdm(run.frames(bag), total=total, unit="frame", disable=None):
+                record = records.frame_record(report.frames, result)
+                lines.write(json.dumps(record) + "\n")
+                report.add(record, result)
+        if report.frames == report.undecodable:
+            raise ZbError(f"no frame of {camera.image} can be read. {next(iter(report.troubles))}")
+        summary = {"bag": path.resolve().name, "topics": {k: v for k, v in camera._asdict().items() if v}}
+        summary |= {"model": settings.model or "starter", "backend": models.backend} | report.summary(bag.damage)
+        if expect:
+            summary["comparison"] = compare(expect, folder, tolerances or Tolerances())
+        stored = {"format_version": records.FORMAT_VERSION, **summary, "parameters": settings.model_dump()}
+        (folder / "replay.json").write_text(json.dumps(stored, indent=1))
+        report.write(folder / "report.html", dict(summary), settings)
+    return summary | {"timings": run.timings.medians(), "report": str(out / "report.html")}

@@ -1,0 +1,46 @@
+"""The start and the end of a ROS process."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import rclpy
+from rclpy.signals import SignalHandlerOptions
+
+from zb_perception.errors import ZbError
+from zb_perception.ros import dds
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_GRACE_SECONDS = 1.5
+
+
+def _watch(pipe: int, stopping: threading.Event) -> None:
+    """Python's handlers wait for the main thread, which may spend minutes in an engine's build."""
+    while os.read(pipe, 1)[0] not in _SIGNALS:
+        pass
+    stopping.set()
+    time.sleep(_GRACE_SECONDS)
+    os._exit(0)
+
+
+@contextmanager
+def ros_context(arguments: list[str]) -> Iterator[threading.Event]:
+    """Yields an event that a signal sets. ROS's own handlers would end the context before results were withdrawn."""
+    stopping, (reading, writing) = threading.Event(), os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing)
+    for number in _SIGNALS:
+        signal.signal(number, lambda *_: None)
+    threading.Thread(target=_watch, args=(reading, stopping), name="zb_signals", daemon=True).start()
+    dds.use_profile()
+    try:
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise ZbError(f"bad ROS arguments: {error}") from error
+    try:
+        yield stopping
+    finally:
+        rclpy.try_shutdown()
