@@ -3,7 +3,7 @@ PYTHON ?= python3
 RUN := env -u PYTHONPATH -u LD_LIBRARY_PATH -u AMENT_PREFIX_PATH -u CMAKE_PREFIX_PATH -u ROS_DISTRO PATH="$(CURDIR)/.venv/bin:$$PATH"
 INSTALL := $(RUN) python -m pip install --quiet -c constraints.txt
 
-.PHONY: demo setup test lint bench starter
+.PHONY: demo setup test test-oldest lint bench starter
 
 demo: .venv/messages.done
 	$(RUN) zb demo
@@ -33,6 +33,24 @@ lint: setup
 
 test: lint
 	$(RUN) OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadgroup
+
+# The robot's side on what Humble has: Python 3.10, numpy 1.21 and OpenCV 4.5. The main environment trains the model.
+OLDEST := .venv/oldest
+OLD_RUN := $(RUN) PATH="$(CURDIR)/$(OLDEST)/bin:$$PATH"
+ROBOT_TESTS := test/io test/targets test/evaluation test/test_instances.py test/test_predict.py test/test_replay.py \
+  test/ros/test_node.py test/ros/test_cameras.py test/ros/test_faults.py test/ros/test_configuration.py
+
+$(OLDEST)/done: setup.py requirements-demo.txt requirements-robot.txt requirements-oldest.txt
+	python3.10 -m venv $(OLDEST)
+	grep '^ros-' constraints.txt > $(OLDEST)/ros.txt
+	$(OLD_RUN) python -m pip install --quiet -c $(OLDEST)/ros.txt -r requirements-oldest.txt -e .
+	$(OLD_RUN) python tools/build_messages.py
+	touch $@
+
+test-oldest: export ZB_TEST_MODEL_DIR ?= $(CURDIR)/$(OLDEST)/model
+test-oldest: setup $(OLDEST)/done
+	$(RUN) pytest -q test/test_import_rules.py
+	$(OLD_RUN) pytest $(ROBOT_TESTS)
 
 # make bench MODEL=model.onnx PHOTOS=folder
 bench: setup

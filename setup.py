@@ -29,8 +29,9 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
-        (f"share/{NAME}/config", glob("config/*.yaml") + glob("config/*.xml") + glob("config/*.rviz")),
-        (f"share/{NAME}/config/cameras", glob("config/cameras/*.yaml")),
+        # Through a link: `colcon build --symlink-install` leaves those into a renamed package dangling.
+        (f"share/{NAME}/config", glob("resource/config/*.yaml") + glob("resource/config/*.xml") + glob("resource/config/*.rviz")),
+        (f"share/{NAME}/config/cameras", glob("resource/config/cameras/*.yaml")),
     ],
     install_requires=[
         "filelock>=3.6",

@@ -56,7 +56,8 @@ def fine_tune(out: Path, steps: int = 200, seed: int = 0) -> None:
     out.mkdir(parents=True, exist_ok=True)
     (out / "ten.json").write_text(json.dumps(content | {"images": images, "annotations": labels}))
     for name, start in (("starter", "starter"), ("imagenet", None)):
-        recipe = load_recipe("lite", {"start_from": start, "schedule.steps": steps, "schedule.seed": seed})
+        schedule = {"schedule.steps": steps, "schedule.seed": seed}
+        recipe = load_recipe("lite", {"start_from": start, "fit_to_data": False} | schedule)
         train(recipe, out / "ten.json", out / name)
         print(name, evaluate(Segmenter(out / name), read_data_set(DATA / "grapes/test.json")).metrics["mask_ap50"])
 
