@@ -30,7 +30,10 @@ setup(
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         # Through a link: `colcon build --symlink-install` leaves those into a renamed package dangling.
-        (f"share/{NAME}/config", glob("resource/config/*.yaml") + glob("resource/config/*.xml") + glob("resource/config/*.rviz")),
+        (
+            f"share/{NAME}/config",
+            glob("resource/config/*.yaml") + glob("resource/config/*.xml") + glob("resource/config/*.rviz"),
+        ),
         (f"share/{NAME}/config/cameras", glob("resource/config/cameras/*.yaml")),
     ],
     install_requires=[

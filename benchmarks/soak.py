@@ -57,8 +57,7 @@ def views() -> list[dict[str, Any]]:
     for entry in Bag(DEMO_BAG):
         arrival = Arrival(entry.serialised, entry.type_name)
         if entry.topic.endswith("/compressedDepth"):
-            latest["depth"] = image_message(None, arrival.decode_depth().view(np.uint8), "32FC1")
-            latest["depth"].width //= 4
+            latest["depth"] = image_message(None, arrival.decode_depth(), "32FC1")
         elif entry.topic.endswith("/compressed"):
             rgb = arrival.decode()[1]
             found.append(latest | {"image": image_message(None, rgb, "rgb8"), "jpeg": arrival.message(), "rgb": rgb})

@@ -3,7 +3,7 @@ import json
 
 import numpy as np
 import pytest
-from helpers import ROOT, zb, zb_error
+from helpers import ROOT, zb, zb_error, zb_json
 from mcap.reader import make_reader
 from passes import DEPTH, IMAGE, IN_THE_WORLD, WRITERS, changed, entries, write_ros2
 from rosbags.rosbag2 import Reader
@@ -158,3 +158,9 @@ def test_the_parameter_file_is_read_as_ros_reads_it(tmp_path):
     file.write_text("max_age: 1")
     with pytest.raises(ZbError, match="the node would ignore it"):
         read_settings(file, None, {})
+
+
+def test_zb_bench_times_every_stage_on_frames_that_give_targets():
+    result = zb_json("bench", "--frames", 3, "--width", 800)
+    assert (result["input"], result["trouble"]) == ("the generated demo pass, 800x520", "")
+    assert {"decode", "resize", "network", "paste", "targets", "publish_targets"} <= set(result["median_ms"])

@@ -63,4 +63,5 @@ class Camera:
         return rays
 
     def sees(self, pixels: np.ndarray) -> np.ndarray:
-        return np.asarray(((pixels > -0.5) & (pixels < (self.width - 0.5, self.height - 0.5))).all(-1))
+        inside = (pixels > -0.5) & (pixels < (self.width - 0.5, self.height - 0.5))
+        return np.asarray(inside[..., 0] & inside[..., 1])

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from feed import Feed, feeding, node_command
-from helpers import ROOT, ZB, wait_for
+from helpers import ROOT, ZB, has_gpu, wait_for
 from passes import DEPTH, IMAGE, IN_THE_WORLD, INFO, entries, write_ros1
 from ros_rig import Rig, change_state, new_namespace, running, set_parameter
 
@@ -181,3 +181,21 @@ def test_zb_play_waits_for_the_node_and_gives_it_the_bags_clock(tmp_path):
         assert process.returncode == 0
         assert rig.status()[1]["frames_received"] == "4"
         assert stamp_ns(rig.heard["detections"][-1].header) == entries(4)[-1].recorded_ns
+
+
+def test_a_killed_build_leaves_no_engine_and_a_damaged_one_is_rebuilt(switch, tmp_path, monkeypatch):
+    pytest.importorskip("tensorrt_rtx")
+    if has_gpu():
+        pytest.skip("the tests on the real GPU cover this")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder := tmp_path / "cache"))
+    start = [sys.executable, ROOT / "test" / "ros" / "simulated_gpu_node.py"]
+    switch.write_text("kill")
+    assert subprocess.run(node_command(new_namespace(), start, backend="tensorrt"), timeout=120).returncode == -9
+    assert [path.suffix for path in folder.rglob("*.*")] == [".lock"]
+    switch.write_text("")
+    subprocess.run([*start, "engine", "--precision", "fp32"], check=True)
+    (engine,) = folder.rglob("*.engine")
+    engine.write_bytes(engine.read_bytes()[:-1])
+    with feeding(start, backend="tensorrt") as feed:
+        assert (len(feed.positions()) >= 2, switch.read_text()) == (True, "built\n" * 2)
+        assert feed.rig.status()[1]["backend"].startswith("tensorrt")

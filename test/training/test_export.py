@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import drawings
 import numpy as np
 import onnx
@@ -50,3 +53,17 @@ def test_half_weights_halve_the_file_and_keep_the_detections(run, model, tmp_pat
     assert half.scores == pytest.approx(full.scores, abs=0.01)
     assert drawings.iou(half.mask(0), full.mask(0)) > 0.97
     assert read_weights(tmp_path / "weights.safetensors").info == Segmenter(model).info
+
+
+@pytest.mark.parametrize("step", ["export.agreement.compare", "os.fsync"])
+def test_a_killed_export_leaves_no_model_file(run, model, tmp_path, step):
+    script = f"""
+import os, onnx, pathlib
+from zb_training import export
+export.to_onnx = lambda _: onnx.load({str(model)!r})
+{step} = lambda *_, **__: os.kill(os.getpid(), 9)
+export.export(pathlib.Path({str(run)!r}), pathlib.Path("model.onnx"))
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
+    # The hidden scratch file exists only while its bytes go to the disk.
+    assert [path.name[0] for path in tmp_path.iterdir()] == ["."] * (step == "os.fsync")

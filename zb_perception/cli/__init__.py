@@ -29,6 +29,7 @@ app.command()(robot.info)
 app.command()(robot.predict)
 app.command()(robot.engine)
 app.command()(bags.replay)
+app.command()(bags.bench)
 for command in (robot.node, bags.play):
     app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(command)
 app.command()(robot.dds_profile)

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,19 +12,27 @@ from zb_perception.inference.backend import BackendName
 
 _Bag = Annotated[Path, typer.Argument(help="A bag's folder, or an .mcap, .db3 or ROS 1 .bag file.")]
 _Topic = Annotated[str | None, typer.Option(help="The topic, where the bag has several candidates.")]
+_ParamsFile = Annotated[Path | None, typer.Option("--params-file", "--params", help="The node's parameter file.")]
+_Overrides = Annotated[
+    list[str] | None, typer.Option("--set", "-p", metavar="NAME=VALUE", help="A parameter: world_frame=base_link.")
+]
+_Models = Annotated[str | None, typer.Option(help="A model file, or several with commas. Default: the starter.")]
 _MOST_LINES = 30
+
+
+def _changes(overrides: list[str] | None, **options: str | None) -> dict[str, Any]:
+    from zb_perception.io.yaml_text import parse_overrides
+
+    values = parse_overrides([text.replace(":=", "=", 1) for text in overrides or ()])
+    return values | {name: value for name, value in options.items() if value is not None}
 
 
 def replay(
     bag: _Bag,
     out: Annotated[Path, typer.Option(help="A new folder for results.mcap, targets.jsonl and report.html.")],
-    params_file: Annotated[Path | None, typer.Option("--params-file", "--params", help="The node's own.")] = None,
-    overrides: Annotated[
-        list[str] | None, typer.Option("--set", "-p", metavar="NAME=VALUE", help="A parameter: world_frame=base_link.")
-    ] = None,
-    model: Annotated[
-        str | None, typer.Option(help="A model file, or several with commas. Default: the starter.")
-    ] = None,
+    params_file: _ParamsFile = None,
+    overrides: _Overrides = None,
+    model: _Models = None,
     backend: BackendName | None = None,
     image: _Topic = None,
     camera_info: _Topic = None,
@@ -40,12 +48,9 @@ def replay(
 ) -> None:
     """Run a bag through the node's pipeline, every frame in order, with no ROS."""
     from zb_perception import replay as replaying
-    from zb_perception.io.yaml_text import parse_overrides
     from zb_perception.parameter_file import read_settings
 
-    values = parse_overrides([text.replace(":=", "=", 1) for text in overrides or ()])
-    values |= {name: value for name, value in (("model", model), ("backend", backend)) if value is not None}
-    settings = read_settings(params_file, namespace, values)
+    settings = read_settings(params_file, namespace, _changes(overrides, model=model, backend=backend))
     limits = replaying.Tolerances(tolerance_mm, tolerance_degrees, tolerance_px, tolerance_frames)
     summary = replaying.replay(bag, out, settings, (image, camera_info, depth), expect, limits, overlay=overlay)
     comparison = summary.get("comparison")
@@ -70,3 +75,25 @@ def play(
 ) -> None:
     """Play a bag's camera, TF and clock on ROS, once something subscribes. replay.launch.py starts this."""
     ros_module("player").run(sys.argv, bag, (image, camera_info, depth), rate, loop=loop)
+
+
+def bench(
+    bag: Annotated[Path | None, typer.Argument(help="A bag of your camera. Default: the generated demo pass.")] = None,
+    model: _Models = None,
+    backend: BackendName | None = None,
+    params_file: _ParamsFile = None,
+    overrides: _Overrides = None,
+    image: _Topic = None,
+    camera_info: _Topic = None,
+    depth: _Topic = None,
+    frames: Annotated[int, typer.Option(min=1, max=10**5)] = 110,
+    width: Annotated[int, typer.Option(min=160, max=4096, help="Of the demo pass's frames.")] = 1280,
+    as_json: Json = False,
+) -> None:
+    """Time each of the node's stages on this computer, with no ROS."""
+    from zb_perception import bench as timing
+    from zb_perception.parameter_file import read_settings
+
+    values = _changes(overrides, model=model, backend=backend)
+    settings = read_settings(params_file, None, values if bag else timing.DEMO_PARAMETERS | values)
+    report(timing.bench(settings, bag, (image, camera_info, depth), frames, width), as_json)

@@ -15,6 +15,7 @@ from zb_perception.inference.selection import open_backend
 from zb_perception.instances import Instances
 from zb_perception.io.images import check_size
 from zb_perception.shipped import STARTER_MODEL
+from zb_perception.timings import Timings
 
 
 class Segmenter:
@@ -48,6 +49,7 @@ class Segmenter:
         self._lock = threading.Lock()
         self.backend, self.info = backend.description, info
         self.score_threshold = score_threshold
+        self.timings = Timings()
 
     @property
     def score_threshold(self) -> float | None:
@@ -69,11 +71,14 @@ class Segmenter:
         with self._lock:  # The back end's buffers hold one frame.
             if self._backend is None:
                 raise ZbError("this Segmenter is closed")
-            scale_xy = letterbox(rgb, self._backend.input)
-            outputs = self._backend.run()
+            with self.timings("resize"):
+                scale_xy = letterbox(rgb, self._backend.input)
+            with self.timings("network"):
+                outputs = self._backend.run()
             if not (np.isfinite(outputs.scores).all() and np.isfinite(outputs.boxes).all()):
                 raise ZbError(f"the back end ({self.backend}) gave scores or boxes that are not numbers")
-            return to_instances(outputs, self.info, self._thresholds, scale_xy, size_hw)
+            with self.timings("paste"):
+                return to_instances(outputs, self.info, self._thresholds, scale_xy, size_hw)
 
     def close(self) -> None:
         """Free the back end's memory now."""

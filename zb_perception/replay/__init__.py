@@ -17,6 +17,7 @@ from zb_perception.replay.comparison import Tolerances, compare
 from zb_perception.replay.report import Report
 from zb_perception.replay.run import Run
 from zb_perception.settings import Settings
+from zb_perception.timings import Timings
 
 
 def replay(
@@ -36,13 +37,13 @@ def replay(
         bag = Bag(path)
         camera = find_camera(bag.topics, *given)
         total = bag.topics[camera.image].messages
-        (models, pipeline), report = stages.load(settings), Report(total)
+        (models, pipeline), report, timings = stages.load(settings), Report(total), Timings(1000)
         with (
             closing(models),
             bags.recording(folder / "results.mcap") as recorder,
             (folder / records.FILE).open("w") as lines,
         ):
-            run = Run(settings, models, pipeline, camera, recorder, overlay=overlay)
+            run = Run(settings, models, pipeline, camera, recorder.write, timings, overlay=overlay)
             for result in tqdm(run.frames(bag), total=total, unit="frame", disable=None):
                 record = records.frame_record(report.frames, result)
                 lines.write(json.dumps(record) + "\n")
@@ -56,4 +57,4 @@ def replay(
         stored = {"format_version": records.FORMAT_VERSION, **summary, "parameters": settings.model_dump()}
         (folder / "replay.json").write_text(json.dumps(stored, indent=1))
         report.write(folder / "report.html", dict(summary), settings)
-    return summary | {"timings": run.timings.medians(), "report": str(out / "report.html")}
+    return summary | {"timings": timings.medians(), "report": str(out / "report.html")}

@@ -11,7 +11,6 @@ from zb_perception.io import messages
 from zb_perception.io.arrival import Arrival
 from zb_perception.io.bag_files import Entry
 from zb_perception.io.bag_reading import TF_TOPICS, TF_TYPE
-from zb_perception.io.bags import Recorder
 from zb_perception.io.camera_topics import CameraTopics
 from zb_perception.pipeline import Frame, Located, Pipeline
 from zb_perception.placement import PATIENCE_SECONDS, Placement
@@ -42,21 +41,22 @@ class Run:
         models: Ensemble,
         pipeline: Pipeline,
         camera: CameraTopics,
-        recorder: Recorder,
+        write: Callable[[str, int, Any], object],
+        timings: Timings,
         *,
-        overlay: bool,
+        overlay: bool = False,
     ) -> None:
-        self._settings, self._camera, self._recorder, self._overlay = settings, camera, recorder, overlay
+        """`write` takes a topic, a time and a message."""
+        self._settings, self._camera, self._write, self._overlay = settings, camera, write, overlay
         self._now_ns, self._last_frame_ns, self._trouble = 0, 0, "-"
         self._waiting: deque[tuple[int, Arrival]] = deque()
-        self.timings = Timings(1000)
         self._placement = Placement(settings, camera.image, clock=lambda: self._now_ns / 1e9)
-        self._masks = MaskStage(models, pipeline, self._placement, self, self.timings)
-        self._targets = TargetStage(pipeline, self._placement, self, settings.target_frame, self.timings)
+        self._masks = MaskStage(models, pipeline, self._placement, self, timings)
+        self._targets = TargetStage(pipeline, self._placement, self, settings.target_frame, timings)
 
     def send(self, topic: str, build: Callable[[], Any]) -> None:
         if topic != "overlay" or self._overlay:
-            self._recorder.write(f"{_NODE}/{topic}", self._now_ns, build())
+            self._write(f"{_NODE}/{topic}", self._now_ns, build())
 
     def now_ns(self) -> int:
         return self._now_ns
@@ -74,7 +74,7 @@ class Run:
         elif entry.topic in TF_TOPICS and entry.type_name == TF_TYPE:
             with suppress(ZbError):
                 self._placement.add_transforms(content := arrival.message(), static=entry.topic == "/tf_static")
-                self._recorder.write(entry.topic, self._now_ns, content)
+                self._write(entry.topic, self._now_ns, content)
 
     def _may_wait(self, came_ns: int, arrival: Arrival) -> bool:
         if self._now_ns - came_ns >= PATIENCE_SECONDS * 1e9 or len(self._waiting) > _MOST_WAITING:
@@ -94,9 +94,7 @@ class Run:
             self._trouble, fields = trouble, {"level": int(bool(trouble)), "message": trouble or "Finding targets."}
             status = messages.message("diagnostic_msgs/msg/DiagnosticStatus", name=_NODE, **fields)
             parts = {"header": messages.header(self._now_ns, ""), "status": [status]}
-            self._recorder.write(
-                "/diagnostics", self._now_ns, messages.message("diagnostic_msgs/msg/DiagnosticArray", **parts)
-            )
+            self._write("/diagnostics", self._now_ns, messages.message("diagnostic_msgs/msg/DiagnosticArray", **parts))
         targets = tuple(self._targets.targets) if located else ()
         frame_id = self._settings.target_frame or job.header.frame_id
         return Result(job.frame.stamp_ns, frame_id, job.frame, located, targets, trouble)

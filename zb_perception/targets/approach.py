@@ -1,6 +1,6 @@
 """A way to a target, at right angles to its X, that has been seen to be clear."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from zb_perception.targets.obstacles import LEAST_AREA_M2, Obstacles, Patches
 from zb_perception.targets.rods import depth_tolerance
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.target import Target, frame
-from zb_perception.vectors import across, length, unit
+from zb_perception.vectors import across, length, spaced, unit
 
 # About the camera's line of sight, which is the one way that is known to be free. Nearest first.
 _TURNS = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 75, -75])
@@ -22,7 +22,7 @@ def in_tool(
     """Whether points in the target's frame come within `margin` of the tool on its way in."""
     front = settings.jaw_length if target.is_cut else target.size[2] / 2 + margin
     body = (
-        (np.hypot(x, y) < settings.tool_radius + margin)
+        (x * x + y * y < (settings.tool_radius + margin) ** 2)
         & (z < margin - front)
         & (z > -front - settings.approach_length)
     )
@@ -34,7 +34,7 @@ def in_tool(
 
 def _clear_of_parents(target: Target, ways: np.ndarray, settings: TargetSettings) -> np.ndarray:
     """The jaws may come as near the parent as the cut is, but no nearer. The body keeps its clearance."""
-    back = np.concatenate([np.linspace(0, settings.jaw_length, 7), settings.jaw_length + np.linspace(0, 0.04, 3)])
+    back = np.concatenate([spaced(0, settings.jaw_length, 7), settings.jaw_length + spaced(0, 0.04, 3)])
     needed = np.where(back < settings.jaw_length, target.diameter / 2, settings.tool_radius + settings.clearance)
     path = target.position - back[:, None] * ways[:, None]
     clear = np.ones(len(ways), bool)
@@ -51,7 +51,7 @@ def _in_view(target: Target, ways: np.ndarray, seen: Obstacles, settings: Target
     return np.asarray((middles > settings.tool_radius * np.sqrt(1 - slopes**2)).all(1))
 
 
-def with_approach(target: Target, frames: Iterable[Obstacles], eye: np.ndarray, settings: TargetSettings) -> Target:
+def with_approach(target: Target, frames: Sequence[Obstacles], eye: np.ndarray, settings: TargetSettings) -> Target:
     """Turned about its X to the first way that no frame shows blocked and some frame shows whole, or else refused."""
     axis = target.axis
     _, side, ahead = frame(axis, unit(across(target.position - eye, axis))).T
@@ -60,15 +60,15 @@ def with_approach(target: Target, frames: Iterable[Obstacles], eye: np.ndarray, 
     # Far away, a wire is seen less well and in fewer places.
     margin = max(settings.clearance, depth_tolerance(float(length(target.position - eye))) - 0.002)
 
-    def free_of(patches: Patches) -> np.ndarray:
-        offsets = patches.offsets
-        hit = in_tool(offsets @ axis, sides @ offsets.T, ways @ offsets.T, target, settings, margin)
-        return np.asarray(hit @ patches.areas < LEAST_AREA_M2)
+    def free_of(patches: Patches, turn: int) -> bool:
+        if not len(patches.areas):
+            return True
+        x, y, z = np.array([axis, sides[turn], ways[turn]], patches.offsets.dtype) @ patches.offsets.T
+        return bool(patches.areas[in_tool(x, y, z, target, settings, margin)].sum() < LEAST_AREA_M2)
 
-    clear, known = _clear_of_parents(target, ways, settings), np.zeros(len(ways), bool)
-    for seen in frames:
-        clear &= free_of(seen.solid)
-        known |= _in_view(target, ways, seen, settings) & free_of(seen.screened)
-    if not (clear := clear & known).any():
-        return target.refused("no_approach")
-    return replace(target, rotation=frame(axis, ways[clear.argmax()]))
+    in_view = np.array([_in_view(target, ways, seen, settings) for seen in frames])
+    for turn in np.flatnonzero(_clear_of_parents(target, ways, settings) & in_view.any(0)).tolist():
+        known = (shows and free_of(seen.screened, turn) for seen, shows in zip(frames, in_view[:, turn], strict=True))
+        if all(free_of(seen.solid, turn) for seen in reversed(frames)) and any(known):
+            return replace(target, rotation=frame(axis, ways[turn]))
+    return target.refused("no_approach")

@@ -39,8 +39,8 @@ class Cloud(NamedTuple):
         screens = cv2.morphologyEx(cells, cv2.MORPH_CLOSE, np.ones((_SCREEN_CELLS,) * 2, np.uint8))
         if (very_near := cells < _VERY_NEAR_M).any():
             # What is too near the lens has no depth, as the sky has none. Only stray readings at its rim give it away.
-            rims = cv2.erode(np.where(very_near, cells, np.float32(np.inf)), np.ones((_TOO_NEAR_CELLS,) * 2, np.uint8))
-            screens = np.where(cells < np.inf, screens, np.minimum(screens, rims))
+            rims = cv2.dilate(very_near.view(np.uint8), np.ones((_TOO_NEAR_CELLS,) * 2, np.uint8)) > 0
+            np.minimum(screens, _VERY_NEAR_M, out=screens, where=rims & (cells == np.inf))
         cell_px = step * scene.camera.width / scene.depth_m.shape[1]
         return cls(rays.take(kept, 0) * cells.take(kept)[:, None], pixels.take(kept, 0), screens, cell_px)
 

@@ -7,10 +7,15 @@ import numpy as np
 
 from zb_perception.targets.fitting import robust_line
 from zb_perception.targets.scene import Scene
-from zb_perception.vectors import unit
+from zb_perception.vectors import length, unit
 
 _ROWS, _LEAST_ROWS, _CHUNKS = 48, 10, 8
 _SHARES = np.linspace(0, 1, _ROWS)
+# The lines that an edge may move to: how far at its start and its end, and so in each chunk, as shares of the reach.
+_TRIED = np.stack(np.meshgrid(*[np.linspace(-1, 1, 17)] * 2)).reshape(2, -1)
+_SHIFTS = (_TRIED[0] + (_TRIED[1] - _TRIED[0]) * (np.arange(_CHUNKS)[:, None] + 0.5) / _CHUNKS).astype(np.float32)
+_CHUNK_ROWS = np.ascontiguousarray(np.indices(_SHIFTS.shape, np.float32)[0])
+_PRIOR, _EXTREMES = np.exp(-(_TRIED**2).sum(0) / 4), {-1: -_SHIFTS.max(0), 1: _SHIFTS.min(0)}
 
 
 class Band(NamedTuple):
@@ -22,7 +27,8 @@ class Band(NamedTuple):
 
     @property
     def normal(self) -> np.ndarray:
-        return unit(self.end - self.start)[::-1] * (-1, 1)
+        x, y = unit(self.end - self.start).tolist()
+        return np.array([-y, x])
 
     def grid(self, shares: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """Pixels [shares, offsets, 2], at shares of its length and offsets from its middle."""
@@ -37,7 +43,7 @@ class Band(NamedTuple):
     def between(self, left: np.ndarray, right: np.ndarray) -> "Band":
         """The band whose edges lie at these offsets from this one's start and end."""
         start, end = np.array([self.start, self.end]) + (left + right)[:, None] / 2 * self.normal
-        return Band(start, end, float((right - left).mean() * abs(unit(end - start) @ unit(self.end - self.start))))
+        return Band(start, end, float(sum(right - left) / 2 * abs(unit(end - start) @ unit(self.end - self.start))))
 
 
 def _mask_edges(scene: Scene, index: int, guess: Band) -> Band | None:
@@ -67,20 +73,16 @@ def _colour_edges(scene: Scene, band: Band) -> Band:
     assert scene.rgb is not None
     reach = 0.75 * scene.slack_px + 0.1 * band.width
     half = int(band.width / 2 + reach + 3)
-    chunks = band.rectified(scene.rgb, half).reshape(_CHUNKS, -1, 2 * half + 1, 3).mean(1, dtype=np.float32)
-    changes = np.linalg.norm(chunks[:, 2:] - chunks[:, :-2], axis=2)
+    strip = band.rectified(scene.rgb, half).astype(np.float32)
+    chunks = cv2.resize(strip, (2 * half + 1, _CHUNKS), interpolation=cv2.INTER_AREA)
+    changes, ends = length(chunks[:, 2:] - chunks[:, :-2]), []
     changes /= changes.max(1, keepdims=True) + 8
-    steps = np.linspace(-reach, reach, 17)
-    at_start, at_end = (values.ravel() for values in np.meshgrid(steps, steps))
-    shifts = at_start[:, None] + (at_end - at_start)[:, None] * (np.arange(_CHUNKS) + 0.5) / _CHUNKS
-    rows = np.broadcast_to(np.arange(_CHUNKS, dtype=np.float32), shifts.shape)
-    prior, ends = np.exp(-(at_start**2 + at_end**2) / (4 * reach**2)), []
     for side in (-1, 1):
-        columns = (half - 1 + side * band.width / 2 + shifts).astype(np.float32)
-        scores = cv2.remap(changes, columns, rows, cv2.INTER_LINEAR).mean(1) * prior
-        scores *= (side * shifts > -0.4 * band.width).all(1)
+        columns = np.float32(reach) * _SHIFTS + np.float32(half - 1 + side * band.width / 2)
+        scores = cv2.remap(changes, columns, _CHUNK_ROWS, cv2.INTER_LINEAR).sum(0) * _PRIOR
+        scores *= reach * _EXTREMES[side] > -0.4 * band.width
         best = np.maximum(scores - 0.9 * scores.max(), 0) + 1e-12
-        ends.append(side * band.width / 2 + np.array([at_start @ best, at_end @ best]) / best.sum())
+        ends.append(side * band.width / 2 + reach * _TRIED.dot(best) / best.sum())
     return band.between(*ends)
 
 

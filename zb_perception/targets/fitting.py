@@ -13,7 +13,8 @@ def robust_line(x: np.ndarray, y: np.ndarray, tolerance: float) -> tuple[float, 
     slopes = (y[second] - y[first]) / np.maximum(x[second] - x[first], 1e-6)
     errors = np.abs(y - y[first, None] - slopes[:, None] * (x - x[first, None]))
     inliers = errors[np.minimum(errors, tolerance).sum(1).argmin()] <= tolerance
-    mean_x, mean_y = x[inliers].mean(), y[inliers].mean()
-    offsets = x[inliers] - mean_x
-    slope = offsets @ y[inliers] / max(offsets @ offsets, 1e-9)
+    x, y = x[inliers], y[inliers]
+    mean_x, mean_y = x.sum() / len(x), y.sum() / len(y)
+    offsets = x - mean_x
+    slope = offsets.dot(y) / max(offsets.dot(offsets), 1e-9)
     return float(mean_y - slope * mean_x), float(slope), inliers

@@ -15,7 +15,7 @@ from zb_perception.targets.rods import depth_tolerance, measure_rod, rod_at
 from zb_perception.targets.scene import Scene
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.target import RefusedError, Rod
-from zb_perception.vectors import across, length, unit
+from zb_perception.vectors import across, length, spaced, unit
 
 _ASSUMED_DIAMETER = 0.01
 _STRETCH_M, _STRETCH_WIDTHS = 0.06, 6
@@ -66,7 +66,7 @@ class _End:
         tip, inside = self.line.at(np.array([0, 3 * self.width]))
         reach = (0.7 * self.width + 5 * self.scene.slack_px) * unit(tip - inside)
         ahead = Band((2 * tip + inside) / 3, tip + reach, self.width + 2 * self.scene.slack_px)
-        found = self.scene.instance_at(ahead.grid(np.linspace(0, 1, 16), np.linspace(-0.5, 0.5, 7) * ahead.width))
+        found = self.scene.instance_at(ahead.grid(spaced(0, 1, 16), spaced(-0.5, 0.5, 7) * ahead.width))
         counts = np.bincount(found.ravel() + 1, minlength=len(self.scene.instances) + 1)[1:]
         others = [other for other in self.scene.wood if counts[other] and other != self.index]
         return sorted(others, key=lambda other: -counts[other])[:3]
@@ -87,7 +87,7 @@ class _End:
             raise RefusedError("base_hidden")
         arc = line.nearest(self.line.at(np.array(first + (0.5 if first else 0.15) * stretch_px)))[1]
         half = max(0.6 * stretch_px, 1.5 * line.width(arc, arc))
-        arc = float(np.clip(arc, half, max(line.arc[-1] - half, half)))
+        arc = max(min(arc, line.arc[-1] - half), half)
         parent = self._rod(index, line, arc - half, arc + half)
         parent = parent._replace(axis=parent.axis * np.copysign(1, parent.axis @ rod.axis))
         way = across(rod.axis, parent.axis)
@@ -108,7 +108,7 @@ class _End:
 
     def _passes(self, rod: Rod, parent: Rod, parents: list[Rod]) -> bool:
         """Whether the branch comes out again on the far side, so that it only crosses this wood."""
-        steps = -_leaving(rod._replace(axis=-rod.axis), parent, 0.005) - np.linspace(0, 0.012, 5)
+        steps = -_leaving(rod._replace(axis=-rod.axis), parent, 0.005) - spaced(0, 0.012, 5)
         points = rod.point + steps[:, None] * rod.axis
         outside = np.all([other.distance(points) > 0.002 for other in parents], axis=0)
         if self.flat:
@@ -118,7 +118,7 @@ class _End:
     def _check_in_view(self, fork: Fork) -> None:
         """The wood must be seen on both sides of the cut, and no gap may part it from the parent."""
         rod, camera = fork.rod, self.scene.camera
-        steps = np.concatenate([np.linspace(-fork.stub_length, -0.005, 6), np.linspace(-0.003, 0.01, 6)])
+        steps = np.concatenate([np.linspace(-fork.stub_length, -0.005, 6), spaced(-0.003, 0.01, 6)])
         points = rod.point + steps[:, None] * rod.axis
         pixels = camera.project(points)
         if not camera.sees(pixels).all():

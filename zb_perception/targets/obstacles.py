@@ -104,8 +104,10 @@ def obstacles(scene: Scene, cloud: Cloud, target: Target, settings: TargetSettin
     along = cloud.points @ target.axis.astype(np.float32) - np.float32(target.position @ target.axis)
     slab = max(settings.tool_radius, settings.jaw_thickness) + settings.clearance + 0.01
     near = np.flatnonzero(np.abs(along) < max(slab, (_ALONGSIDE_M + _STRETCH_M) * target.is_cut))
-    near = near[length(cloud.points[near] - target.position) < reach]
-    points = cloud.points[near[~own_points(target, cloud, near)]]
+    # Beyond the slab, only what is near the cut matters.
+    reaches = np.where(np.abs(along[near]) < slab + _BEHIND_M[-1], reach, _ALONGSIDE_M + 2 * _STRETCH_M)
+    near = near[length(cloud.points.take(near, 0) - target.position) < reaches]
+    points = cloud.points.take(near[~own_points(target, cloud, near)], 0)
     areas = np.tile((points[:, 2] * cloud.cell_px / scene.camera.fx) ** 2, len(_BEHIND_M))
     solid = Patches((points + _BEHIND_M[:, None, None] * unit(points)).reshape(-1, 3) - target.position, areas)
     if target.is_cut and _runs_on_behind(points - target.position, target):

@@ -36,7 +36,7 @@ def rod_at(scene: Scene, band: Band, depths: np.ndarray, bulge: float = 0) -> Ro
 def _stands_out(scene: Scene, band: Band, bark_m: np.ndarray, radius: float) -> bool:
     """Where a camera loses a twig, or its depth is out of register, the readings are of whatever lies behind."""
     beside = scene.depth_at(band.grid(_SHARES, np.array([-1, 1]) * (band.width / 2 + 1.5 * scene.slack_px)))
-    return bool((np.abs(beside - bark_m[:, None]) > 0.5 * radius + 0.001).mean() > 0.25)
+    return bool(np.count_nonzero(np.abs(beside - bark_m[:, None]) > 0.5 * radius + 0.001) > 0.25 * beside.size)
 
 
 def measure_rod(scene: Scene, index: int, band: Band) -> Rod:
@@ -46,17 +46,17 @@ def measure_rod(scene: Scene, index: int, band: Band) -> Rod:
     read = own & (depths < np.inf)
     if read.sum() < max(0.3 * own.sum(), 15):
         raise RefusedError("poor_depth")
-    shares, inverse = np.broadcast_to(_SHARES[:, None], read.shape)[read], 1 / depths[read].astype(float)
-    typical = 1 / np.median(inverse)
+    shares, inverse = _SHARES[read.nonzero()[0]], 1 / depths[read].astype(float)
+    typical = 1 / np.sort(inverse)[len(inverse) // 2]
     tolerance = depth_tolerance(typical) + 0.04 * band.width * typical / scene.camera.fx
     intercept, slope, inliers = robust_line(shares, inverse, tolerance / typical**2)
     shares, errors = shares[inliers], (inverse - intercept - slope * shares)[inliers] * typical**2
-    if inliers.mean() < 0.55 or np.ptp(shares) < 0.4 or min(intercept, intercept + slope) <= 0:
+    if len(shares) < 0.55 * len(inliers) or shares[-1] - shares[0] < 0.4 or min(intercept, intercept + slope) <= 0:
         raise RefusedError("poor_depth")
     bark_m = 1 / (intercept + slope * _SHARES)
     rod = rod_at(scene, band, bark_m[[0, -1]], _BULGE)
     if abs(rod.axis @ unit(rod.point)) > _STEEPEST or not _stands_out(scene, band, bark_m, rod.radius):
         raise RefusedError("poor_depth")
     # The error of the line at its end. Neighbouring readings share theirs, so a third of them count.
-    leverage = 1 + shares.mean() ** 2 / shares.var()
-    return rod._replace(depth_error=float(np.sqrt((errors**2).mean() * leverage * 3 / len(shares))))
+    leverage = 1 / (1 - shares.sum() ** 2 / shares.dot(shares) / len(shares))
+    return rod._replace(depth_error=float((errors.dot(errors) * leverage * 3) ** 0.5 / len(shares)))

@@ -30,6 +30,11 @@ def _check(size_hw: tuple[int, int], camera: Camera, images: dict[str, np.ndarra
             )
 
 
+def _with_infinite_holes(depth_m: np.ndarray) -> np.ndarray:
+    readings = cv2.inRange(depth_m, 1 / _FARTHEST_M, _FARTHEST_M)
+    return cv2.copyTo(depth_m, readings, np.full_like(depth_m, np.inf))
+
+
 class Scene:
     """`depth_m` and `self_mask` show what the image shows, at any resolution. Depth under `self_mask` is dropped."""
 
@@ -47,7 +52,7 @@ class Scene:
         if depth_m is not None:
             if depth_m.dtype.kind != "f":
                 raise ZbError(f"expected depth as floating-point metres, got {depth_m.dtype}")
-            depth_m = np.where((depth_m > 0) & (depth_m < _FARTHEST_M), depth_m, np.inf).astype(np.float32, copy=False)
+            depth_m = _with_infinite_holes(np.ascontiguousarray(depth_m, np.float32))
             if self_mask is not None:
                 own = cv2.resize((self_mask > 0).view(np.uint8), depth_m.shape[::-1], interpolation=cv2.INTER_NEAREST)
                 depth_m[own > 0] = np.inf
@@ -79,6 +84,8 @@ class Scene:
 
     def depth_at(self, pixels: np.ndarray) -> np.ndarray:
         assert self.depth_m is not None
+        if self.depth_m.shape == self.instances.size_hw:
+            return look_up(self.depth_m, pixels, np.inf)
         scale = np.divide(self.depth_m.shape, self.instances.size_hw)[::-1]
         return look_up(self.depth_m, (pixels + 0.5) * scale - 0.5, np.inf)
 
@@ -103,8 +110,12 @@ class Scene:
 
 
 def look_up(image: np.ndarray, pixels: np.ndarray, outside: float) -> np.ndarray:
-    x, y = np.rint(pixels[..., 0]), np.rint(pixels[..., 1])
-    inside = (x >= 0) & (y >= 0) & (x < image.shape[1]) & (y < image.shape[0])
-    values = np.full(inside.shape, outside, image.dtype)
-    values[inside] = image[y[inside].astype(int), x[inside].astype(int)]
-    return values
+    """The nearest pixel's value, for pixels [..., 2]."""
+    x, y = np.rint(pixels.reshape(-1, 2).T).astype(np.intp)
+    # As unsigned numbers, negative ones are too large.
+    beyond = (x.view(np.uintp) >= image.shape[1]) | (y.view(np.uintp) >= image.shape[0])
+    if not image.size:
+        return np.full(pixels.shape[:-1], outside, image.dtype)
+    values = image.take(y * image.shape[1] + x, mode="clip")
+    values[beyond] = outside
+    return values.reshape(pixels.shape[:-1])

@@ -13,7 +13,8 @@ from zb_perception.topics.targets import hypothesis
 
 def image_message(header: Any, pixels: np.ndarray, encoding: str) -> Any:
     shape = {"height": pixels.shape[0], "width": pixels.shape[1], "step": pixels[0].nbytes}
-    return message("sensor_msgs/msg/Image", header=header, encoding=encoding, data=pixels.ravel(), **shape)
+    data = pixels.ravel().view(np.uint8)
+    return message("sensor_msgs/msg/Image", header=header, encoding=encoding, data=data, **shape)
 
 
 def _detection(header: Any, frame: Frame, index: int, xywh: Iterable[float], angle: float = 0) -> Any:
