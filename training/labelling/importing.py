@@ -1,6 +1,5 @@
 """`zb data import`: any supported exports to one COCO set with its own copies of the photos."""
 
-import codecs
 import json
 import shutil
 from collections.abc import Sequence
@@ -55,8 +54,7 @@ def take_in(sheets: Sequence[Sheet], folder: Path, ledger: Ledger) -> list[Sheet
             small, drawn = read_small(sheet.photo, 64), bool(sheet.shapes)
             align(sheet, small.size_hw, small.orientation, ledger)
             flatten_all(sheet, ledger)
-            if drawn and not sheet.shapes:
-                raise ZbError("none of its shapes is sound")
+            sheet.unless_emptied(drawn)
             if small.taken is not None:
                 sheet.extra.setdefault("taken", small.taken)
             copy_photo(sheet, small.orientation, folder, taken)
@@ -75,8 +73,7 @@ def import_labels(
     sources: Sequence[Path], out: Path, options: Options, mappings: Sequence[str] = (), drops: Sequence[str] = ()
 ) -> dict[str, Any]:
     try:
-        codecs.getincrementaldecoder(options.encoding or "utf-8")
-        b"".decode(options.encoding or "utf-8")
+        "".encode(options.encoding or "utf-8")
     except LookupError as error:
         raise ZbError(f"--encoding: {error}") from error
     ledger, sheets = Ledger(), list[Sheet]()
@@ -102,7 +99,7 @@ def import_labels(
             "model_labelled": sum("model_labelled" in shape.extra for shape in shapes),
             "warnings": names.nearly_ours(classes),
             "notes": {text: list(dict.fromkeys(files)) for text, files in ledger.notes.items()},
-            "skipped": ledger.skipped,
+            "skipped": sorted(ledger.skipped, key=lambda fault: fault["reason"].startswith("--drop")),
         }
         atomic.write_bytes(folder / "import.json", json.dumps(summary, indent=1).encode())
         write_set(folder / ANNOTATIONS, sheets, classes, "imported by zb data import")

@@ -53,6 +53,12 @@ class Sheet:
     shapes: list[Shape]
     extra: dict[str, Any] = field(default_factory=dict)
 
+    def unless_emptied(self, drawn: object) -> "Sheet":
+        """A photo that lost all its shapes would teach that there is nothing in it."""
+        if drawn and not self.shapes:
+            raise ZbError("none of its shapes is sound, so the photo is left out")
+        return self
+
 
 class Ledger:
     """What was left out, and what was taken in a way that its owner should know of."""

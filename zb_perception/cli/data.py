@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from zb_perception.cli.common import Backend, Json, report
+from zb_perception.errors import ZbError
 from zb_perception.extras import training_module
 from zb_perception.inference.segmenter import Segmenter
 
@@ -65,11 +66,13 @@ def import_(
 @app.command()
 def check(
     source: _Set,
-    out: Annotated[Path | None, typer.Option(help="Folder for the contact sheet. Default: the set's.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Folder for the contact sheet. Default: SOURCE, or this one.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Count a set's labels, find what is wrong with it, and draw a contact sheet. Exits with 1 on a problem."""
-    folder = out or (source if source.is_dir() else source.parent)
+    folder = out or (source if source.is_dir() else Path())
     names = (folder / f"contact_sheet{f'-{n}' * (n > 1)}.jpg" for n in itertools.count(1))
     summary = training_module("labelling.checking").check(source, next(name for name in names if not name.exists()))
     _report(summary, as_json)
@@ -116,12 +119,20 @@ def label(
     as_json: Json = False,
 ) -> None:
     """Give boxes masks with SAM 2.1, or pre-label new photos with a model. The results are model-labelled."""
+    from zb_perception.io.bag_reading import bag_files
+
     if source.suffix.lower() == ".json" or (not model and (source / "annotations.json").exists()):
         if model:
             raise typer.BadParameter("--model pre-labels photos or a bag, and boxes take their masks from --sam")
         masker = cache(lambda: training_module("labelling.sam", extra="sam").Sam(sam, device))
         summary = training_module("labelling.box_masks").label_boxes(source, out, masker, sam, as_labelme=labelme)
     else:
+        if not (model or bag_files(source)) and (
+            labels := next(itertools.chain(source.rglob("*.json"), source.rglob("labels/**/*.txt")), None)
+        ):
+            raise ZbError(
+                f"{source} has labels, such as {labels.name}: `zb data import` them, or ignore them with --model"
+            )
         segmenter, module = (
             Segmenter(model, backend, score_threshold=threshold),
             training_module("labelling.prelabelling"),

@@ -10,6 +10,8 @@ from zb_perception.ros.camera_input import CameraInput
 from zb_perception.ros.locator import Locator
 from zb_perception.ros.worker import Worker
 
+_FIRST_FRAME_MS = 3000
+
 
 class Monitor:
     """Reports on one spell of activity."""
@@ -24,7 +26,8 @@ class Monitor:
             if not camera.publishers:
                 return DiagnosticStatus.STALE, f"No output: nothing publishes images on {camera.topic}."
             return DiagnosticStatus.STALE, f"No output: {camera.topic} has a publisher, but no frame arrives."
-        if (busy := now - (worker.busy_since or now)) > locator.input_timeout:
+        usual_seconds = locator.timings.medians().get("segment_ms", _FIRST_FRAME_MS) / 1000
+        if (busy := now - (worker.busy_since or now)) > max(locator.input_timeout, 3 * usual_seconds):
             return DiagnosticStatus.ERROR, f"No output: the back end has been on one frame for {busy:.1f} s."
         if worker.backend_error:
             return DiagnosticStatus.ERROR, f"No output: {worker.backend_error}."

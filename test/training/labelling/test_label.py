@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from drawings import disc, iou
 from exports import imported, masks, save_photo, texture
-from helpers import QUICK, zb_json
+from helpers import QUICK, zb_error, zb_json
 
 from zb_perception import ZbError
 from zb_perception.instances import MaskCrop
 from zb_perception.io.coco import read_data_set
-from zb_perception.shipped import DEMO_BAG
+from zb_perception.shipped import DEMO_BAG, STARTER_MODEL
 from zb_training.fit import train
 from zb_training.labelling.box_masks import label_boxes
 from zb_training.labelling.splitting import split
@@ -92,6 +92,8 @@ def test_a_model_prelabels_a_bag_and_photos_with_the_least_certain_first(tmp_pat
     first = json.loads(min((tmp_path / "frames").glob("*.json")).read_text())
     assert first["shapes"][0]["description"].startswith("model-labelled")
     save_photo(tmp_path / "frames" / "0 blank.png", np.full((*SIZE, 3), 128, np.uint8))
-    zb_json("data", "label", tmp_path / "frames", "--out", tmp_path / "photos", "--most", 3)
+    arguments = "data", "label", tmp_path / "frames", "--out", tmp_path / "photos", "--most", 3
+    assert "has labels" in zb_error(*arguments)
+    zb_json(*arguments, "--model", STARTER_MODEL)
     kept = sorted(path.name[:8] for path in (tmp_path / "photos").glob("*.jpg"))
     assert ([name[:4] for name in kept], any("bla" in name for name in kept)) == (["001_", "002_", "003_"], False)

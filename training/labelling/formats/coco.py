@@ -100,4 +100,4 @@ def read(export: Export, path: Path, content: Any, ledger: Ledger) -> Iterator[S
             for where, record in records[image.id]:
                 with ledger.skipping(path, where):
                     sheet.shapes.append(_shape(where, record, names))
-            yield sheet
+            yield sheet.unless_emptied(records[image.id])

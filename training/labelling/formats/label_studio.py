@@ -114,7 +114,7 @@ def _sheet(export: Export, path: Path, where: str, task: _Task, ledger: Ledger) 
     for name, results in regions.items():
         with ledger.skipping(path, f"{where}, region {name}"):
             sheet.shapes.append(_shape(f"{where}, region {name}", results, size_hw))
-    return sheet
+    return sheet.unless_emptied(regions)
 
 
 def read(export: Export, path: Path, content: Any, ledger: Ledger) -> Iterator[Sheet]:

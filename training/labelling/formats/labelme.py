@@ -124,7 +124,7 @@ def read(export: Export, path: Path, content: Any, options: Options, ledger: Led
             _add(shape, drawn, sheet, options, ledger)
             objects[key] = shape
     sheet.shapes = list(objects.values())
-    return sheet
+    return sheet.unless_emptied(file.shapes)
 
 
 def _polygons(crop: MaskCrop) -> list[np.ndarray]:

@@ -35,7 +35,7 @@ def _names(path: Path, options: Options) -> dict[int, str] | None:
     if "kpt_shape" in content:
         raise ZbError(f"{path} is for key points, which are not read")
     pairs = names.items() if isinstance(names, dict) else enumerate(names)
-    return {int(number): str(name) for number, name in pairs if str(number).isdecimal()}
+    return {int(number): "" if name is None else str(name) for number, name in pairs if str(number).isdecimal()}
 
 
 def _name_finder(export: Export, options: Options) -> Callable[[Path], dict[int, str] | None]:
@@ -95,6 +95,4 @@ def read(export: Export, options: Options, ledger: Ledger) -> Iterator[Sheet]:
             for number, line in lines:
                 with ledger.skipping(path, f"line {number}"):
                     sheet.shapes.append(_shape(f"line {number}", line, names, np.array(sheet.size_hw[::-1])))
-            if lines and not sheet.shapes:
-                raise ZbError("none of its lines could be read")
-            yield sheet
+            yield sheet.unless_emptied(lines)
