@@ -68,7 +68,7 @@ setup(
             "torch>=2.11",
             "torchvision>=0.26",
         ],
-        "sam": ["zb_perception[train]", "transformers>=4.57"],
+        "sam": ["zb_perception[train]", "transformers>=5"],
     },
     entry_points={"console_scripts": ["zb = zb_perception.cli:main"]},
 )
