@@ -120,7 +120,7 @@ def test_a_look_up_interpolates_along_the_tree(seed, when_ns):
     expected = np.linalg.inv(pose_matrix(poses[3])) @ wrist @ pose_matrix(poses[2])
     assert tree.look_up("base", "camera", when_ns) == pytest.approx(expected, abs=1e-5)
     assert pose_matrix(poses[0])[:3, :3] == pytest.approx(turns[0].as_matrix())
-    assert Rotation.from_quat(quaternion(turns[0].as_matrix())).approx_equal(turns[0], 1e-5)
+    assert (Rotation.from_quat(quaternion(turns[0].as_matrix())) * turns[0].inv()).magnitude() < 1e-5
 
 
 def test_tf_never_stands_in_the_latest_for_the_moment_asked():

@@ -144,7 +144,7 @@ def test_configuring_again_with_other_models_leaks_no_thread_and_no_file():
 
 
 def test_the_live_node_and_a_replay_give_the_same_targets(tmp_path):
-    frames, topics = 12, ("prune_targets", "pick_targets", "refused_targets")
+    frames, topics = 20, ("prune_targets", "pick_targets", "refused_targets")
     bag, namespace = write_ros1(tmp_path / "pass.bag", entries(frames)), new_namespace()
     replay(bag, tmp_path / "out", Settings(**IN_THE_WORLD))
     remaps = {"image": IMAGE, "camera_info": INFO, "depth": DEPTH, "/tf": "/tf", "/tf_static": "/tf_static"}
