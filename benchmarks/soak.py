@@ -35,6 +35,7 @@ from zb_perception.topics.images import image_message
 from zb_perception.topics.outputs import MASK_TOPICS, TARGET_TOPICS
 
 HZ, CYCLE_SECONDS, FAULT_SECONDS, WARM_UP_SHARE = 30, 8, 2, 0.2
+START_NS = 10**18
 FAULTS = (
     "truncated", "zero size", "unknown encoding", "too large", "black", "blown out", "camera stops", "camera restarts",
     "other resolution", "compressed", "depth stops", "info stops", "zero stamps", "repeated stamps", "late stamps",
@@ -87,9 +88,9 @@ class Robot:
             self.silences[what].append(time.monotonic() - self.last_image)
 
     def on_picks(self, message: Any) -> None:
-        if (sent := self.sent.pop(stamp_ns(message.header), None)) is None:
+        if stamp_ns(message.header) > 1.5 * START_NS:  # The node's own clock.
             self.noticed("withdrawn")
-        elif sent[2]:
+        elif (sent := self.sent.pop(stamp_ns(message.header), None)) and sent[2]:
             self.latencies[sent[1]].append(1000 * (time.monotonic() - sent[0]))
             self.offers[sent[1]] += len(message.detections)
 
@@ -147,7 +148,7 @@ def megabytes(process: subprocess.Popen) -> float:
 
 def soak(robot: Robot, node: subprocess.Popen, cycles: int) -> list[float]:
     """The node's memory at the end of each cycle, which is one fault and then a sound camera."""
-    pictures, memory, at_ns, due = itertools.cycle(views()), [], 10**18, time.monotonic()
+    pictures, memory, at_ns, due = itertools.cycle(views()), [], START_NS, time.monotonic()
     robot.publish("tf_static", next(pictures)["tf_static"])
     for cycle, fault in zip(range(cycles), itertools.cycle(FAULTS)):
         robot.sent.clear()

@@ -20,6 +20,7 @@ _FEATURES, _TABLES, _KEY_BITS = 160, 8, 28
 _BITS = np.random.RandomState(0).permutation(256)[: _TABLES * _KEY_BITS].reshape(_TABLES, _KEY_BITS)
 _COMMONEST, _LEAST_VOTES, _CANDIDATES = 24, 3, 4
 _LEAST_MATCHES, _LEAST_OVERLAP, _LEAST_AGREEMENT = 12, 0.5, 0.7
+_PATCH_PX, _LEAST_SPREAD, _SAME_PICTURE = 7, 0.55, 0.985
 
 
 class _View(NamedTuple):
@@ -78,8 +79,13 @@ def _line_up(a: _View, b: _View) -> bool:
     # A turned copy has black corners, and one with a cut-out black patches.
     shared &= (cv2.warpAffine(a.grey, matrix, size) > 2) & (b.grey > 2)
     shared = cv2.erode(shared.view(np.uint8), np.ones((5, 5), np.uint8)) > 0
-    first, second = cv2.warpAffine(_detail(a.grey), matrix, size)[shared], _detail(b.grey)[shared]
-    return bool(first @ second > _LEAST_AGREEMENT * np.sqrt((first @ first) * (second @ second)))
+    first, second = cv2.warpAffine(_detail(a.grey), matrix, size) * shared, _detail(b.grey) * shared
+    products = [first * second, first * first, second * second]
+    overall = products[0].sum() / np.sqrt(products[1].sum() * products[2].sum() + 1e-9)
+    # One like shape before a plain background, such as a fork against the sky, agrees in a few places only.
+    both, own, other = (cv2.blur(values, (_PATCH_PX,) * 2)[shared] for values in products)
+    agreeing = np.count_nonzero(both > _LEAST_AGREEMENT * np.sqrt(np.abs(own * other)) + 0.05)
+    return bool(overall > _SAME_PICTURE or (overall > _LEAST_AGREEMENT and agreeing > _LEAST_SPREAD * shared.sum()))
 
 
 def _alike(a: Path, b: Path) -> bool:

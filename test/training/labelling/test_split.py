@@ -1,6 +1,7 @@
 import json
 
 import cv2
+import drawings
 import numpy as np
 import pytest
 from exports import PHOTO, coco, imported, labelme, photo_set, save_json, save_photo, shape, texture
@@ -77,6 +78,12 @@ def test_training_refuses_a_validation_set_with_a_copy(tmp_path):
     val = photo_set(tmp_path, {"new.jpg": texture(9), "other.png": copies(texture(2))["cropped"][:, ::-1]}, "val.json")
     with pytest.raises(ZbError, match=r"shares 1 photos.*other\.png and .*2\.jpg"):
         refuse_leak(read_data_set(train), read_data_set(val))
+
+
+def test_like_shapes_before_a_plain_background_are_no_copies(tmp_path):
+    rng, paths = np.random.default_rng(0), [tmp_path / f"{number}.png" for number in range(60)]
+    keys = [lookalikes.keys_of(save_photo(path, drawings.scene(rng)[0])) for path in paths]
+    assert not list(lookalikes.alike_pairs(paths, keys))
 
 
 def test_check_names_each_fault_and_draws_a_sheet(tmp_path):
