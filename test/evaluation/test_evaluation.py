@@ -86,7 +86,7 @@ def test_results_for_another_set_are_refused(data, change, cause):
 
 
 def test_a_model_its_predictions_and_plain_pycocotools_agree(model, val_set, tmp_path):
-    direct = zb_json("eval", model, "--data", val_set)
+    direct = zb_json("eval", model, "--data", val_set, "--threshold", 0.5)
     zb("predict", val_set.parent / "images", "--model", model, "--threshold", 0.02, "--out", tmp_path / "out")
     from_file = zb_json("eval", "--results", tmp_path / "out" / "predictions.json", "--data", val_set)
     assert direct["mask_ap50"] > 0.9

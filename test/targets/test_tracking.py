@@ -138,3 +138,10 @@ def test_obstacles_hold_everything_in_range_but_what_the_tool_is_to_touch():
 def test_pose_error_widens_the_covariance():
     exact, loose = (Robot(pose_error=error).cut(*TREE, frames=3).covariance for error in (0, 0.003))
     assert loose - exact == pytest.approx(9e-6 * np.eye(3))
+
+
+def test_a_way_that_was_seen_free_long_ago_is_not_trusted():
+    robot = Robot()
+    assert robot.cut(LIMB, SHOOT, frames=3).refusal is None
+    robot.seconds += 10
+    assert robot.cut(LIMB, SHOOT, Ball(None, 0.4 * (CUT + np.array([0.028, 0, 0])), 0.007)).refusal == "no_approach"

@@ -49,10 +49,7 @@ def flatten(shape: Shape, size_hw: tuple[int, int]) -> None:
         shape.polygons = [shape.corners]
     if any(tuple(mask["size"]) != size_hw for mask in shape.masks):
         raise ZbError(f"its mask is not of the photo's size {size_hw[1]}x{size_hw[0]}")
-    drawn = (
-        rle.frPyObjects([polygon.ravel().tolist() for polygon in shape.polygons], *size_hw) if shape.polygons else []
-    )
-    parts = [*shape.masks, *drawn]
+    parts = shape.masks + ([coco.draw_polygons(shape.polygons, *size_hw)] if shape.polygons else [])
     shape.polygons, shape.masks, shape.corners = [], [parts[0] if len(parts) == 1 else rle.merge(parts)], None
     if not rle.area(shape.masks[0]):
         raise ZbError("it has no area, or is outside the photo")

@@ -96,9 +96,8 @@ def split(
 ) -> None:
     """Split a set, with copies, near-duplicates and the photos of one tree on one side."""
     out = out or (source if source.is_dir() else source.parent)
-    _report(
-        training_module("labelling.splitting").split(source, out, ratio, seed, tree_pattern, burst_seconds), as_json
-    )
+    module = training_module("labelling.splitting")
+    _report(module.split(source, out, ratio, seed, tree_pattern, burst_seconds), as_json)
 
 
 @app.command()
@@ -127,15 +126,10 @@ def label(
         masker = cache(lambda: training_module("labelling.sam", extra="sam").Sam(sam, device))
         summary = training_module("labelling.box_masks").label_boxes(source, out, masker, sam, as_labelme=labelme)
     else:
-        if not (model or bag_files(source)) and (
-            labels := next(itertools.chain(source.rglob("*.json"), source.rglob("labels/**/*.txt")), None)
-        ):
-            raise ZbError(
-                f"{source} has labels, such as {labels.name}: `zb data import` them, or ignore them with --model"
-            )
-        segmenter, module = (
-            Segmenter(model, backend, score_threshold=threshold),
-            training_module("labelling.prelabelling"),
-        )
+        labels = itertools.chain(source.rglob("*.json"), source.rglob("labels/**/*.txt"))
+        if not (model or bag_files(source)) and (first := next(labels, None)):
+            raise ZbError(f"{source} has labels, such as {first.name}: import them, or ignore them with --model")
+        module = training_module("labelling.prelabelling")
+        segmenter = Segmenter(model, backend, score_threshold=threshold)
         summary = module.prelabel(source, out, segmenter, most=most, topic=image, seconds=every)
     _report(summary, as_json)

@@ -19,7 +19,7 @@ from zb_perception.schema import Schema
 FORMAT_VERSION = 1
 """Of the sets that `zb data` writes."""
 Rle = dict[str, Any]
-_MAX_JSON_BYTES = 2**31
+_MAX_JSON_BYTES, _LONGEST_OUTLINE_PX = 2**31, 2 * 10**6
 # pycocotools walks every pixel of a polygon's outline, so a wild coordinate would exhaust the memory.
 Coordinate = Annotated[float, Field(ge=-(2**16), le=2**16)]
 # Tools write ids as text, as integers and, after a pass through a table, as 1.0.
@@ -123,6 +123,14 @@ def _covered_pixels(counts: str) -> int:
     return int(runs.sum()) if runs.min() >= 0 else -1
 
 
+def draw_polygons(polygons: Sequence[Any], height: int, width: int) -> Rle:
+    """Their union. Each is x, y pairs, nested or flat."""
+    points = [np.reshape(polygon, (-1, 2)).astype(float) for polygon in polygons]
+    if sum(np.abs(np.diff(corners, axis=0)).sum() for corners in points) > _LONGEST_OUTLINE_PX:
+        raise ZbError("has an outline past the limit of two million pixels")
+    return rle.merge(rle.frPyObjects([corners.ravel().tolist() for corners in points], height, width))
+
+
 def to_rle(shape: Shape | None, height: int, width: int) -> Rle:
     if not shape:
         raise ZbError("has no mask (a box alone cannot train or score masks; `zb data label` gives it one)")
@@ -130,7 +138,7 @@ def to_rle(shape: Shape | None, height: int, width: int) -> Rle:
         polygons = [polygon for polygon in shape if len(polygon) >= 6]
         if not polygons or any(len(polygon) % 2 for polygon in shape):
             raise ZbError("has no polygon of three or more x, y pairs")
-        return rle.merge(rle.frPyObjects(polygons, height, width))
+        return draw_polygons(polygons, height, width)
     covered = _covered_pixels(shape.counts) if isinstance(shape.counts, str) else sum(shape.counts)
     if shape.size != (height, width) or covered != height * width:
         raise ZbError(f"has an RLE mask that is damaged, or not of the photo's size {width}x{height}")

@@ -20,7 +20,8 @@ from zb_perception.targets.target import Refusal, Target
 from zb_perception.targets.track import Track
 from zb_perception.vectors import across, length, transformed
 
-_REMEMBER_SECONDS, _MOST_TRACKS = 30, 5000
+# For how long a stale track is still listed and keeps what was seen around it, and for how long it keeps its id.
+_LISTED_SECONDS, _REMEMBER_SECONDS, _MOST_TRACKS = 2, 30, 5000
 # How far a sighting may lie from its track: across a branch, along it, and from a cluster's centre.
 _ACROSS_M, _ALONG_M, _CLUSTER_M = 0.015, 0.05, 0.03
 _SAME_WAY = np.cos(np.radians(30))
@@ -74,6 +75,9 @@ class Tracker:
         oldest_ns = now_ns - max(_REMEMBER_SECONDS, settings.max_age) * 1e9
         kept = [t for t in self._tracks.values() if t.fused.seen_ns > oldest_ns or t.closed or t.offered]
         self._tracks = {track.id: track for track in kept[-_MOST_TRACKS:]}
+        for track in kept:
+            if track.obstacles and now_ns - track.fused.seen_ns > (settings.max_age + _LISTED_SECONDS) * 1e9:
+                track.obstacles.clear()
 
     def _absorb(self, scene: Scene, sightings: list[Target], tracks: list[Track], names: Sequence[str]) -> set[str]:
         pairs = match(_distances(sightings, tracks)) if sightings and tracks else {}
@@ -114,7 +118,7 @@ class Tracker:
         for track in tracks:
             target = track.fused
             if track.id not in seen:
-                if view.stamp_ns - target.seen_ns > (settings.max_age + 2) * 1e9:
+                if view.stamp_ns - target.seen_ns > (settings.max_age + _LISTED_SECONDS) * 1e9:
                     continue
                 target = replace(target, instance=None)
                 if target.is_cut:

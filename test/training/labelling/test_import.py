@@ -93,6 +93,7 @@ def test_a_rectangle_is_a_box_and_never_a_mask(source, out):
 def test_every_shape_is_imported_or_listed(source, out):
     bad = [shape([[3, 3]], "point"), shape(CORNERS[:2]), shape(np.add(CORNERS, 500).tolist()), shape(kind="star")]
     bad += [shape(label=" "), shape([[1e12, 0]] * 3), shape(kind="mask", mask="?"), 7]
+    bad.append(shape([[0, 0], [60_000, 60_000]] * 20_000))
     labelme(source, [shape(), *bad])
     labelme(source, [shape()], "cut short")
     (source / "cut short.jpg").write_bytes((source / "a.jpg").read_bytes()[:-40])
