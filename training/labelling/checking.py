@@ -77,7 +77,7 @@ def check(source: Path, contact_sheet: Path) -> dict[str, Any]:
             sheets.append(sheet)
             keys.append(own)
     if not sheets:
-        raise ZbError("no photo is sound: {file}: {reason}".format(**ledger.skipped[0]))
+        raise ZbError(f"no photo is sound: {ledger.first()}")
     pairs = list(lookalikes.alike_pairs([sheet.photo for sheet in sheets], keys))
     classes, shapes = classes_of(sheets), [shape for sheet in sheets for shape in sheet.shapes]
     write_photo(contact_sheet, _contact_sheet(sheets, classes))

@@ -30,7 +30,7 @@ def read_set(path: Path, ledger: Ledger | None = None) -> list[Sheet]:
     except ZbError as error:
         raise ZbError(f"{path}: {error}; `zb data import` makes one") from error
     if faults.skipped and not (ledger and sheets):
-        raise ZbError("{file}: {what}: {reason}".format(**faults.skipped[0]))
+        raise ZbError(faults.first())
     if not sheets:
         raise ZbError(f"{path} lists no photo")
     return sheets

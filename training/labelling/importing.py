@@ -63,10 +63,10 @@ def take_in(sheets: Sequence[Sheet], folder: Path, ledger: Ledger) -> list[Sheet
 
 
 def _nothing_read(sources: Sequence[Path], ledger: Ledger) -> ZbError:
-    faults = sorted(ledger.skipped, key=lambda fault: fault["what"] == "the photo")
-    if not faults or faults[0]["what"] == "the photo":
+    ledger.skipped = [fault for fault in ledger.skipped if fault["what"] != "the photo"]
+    if not ledger.skipped:
         return ZbError(f"{sources[0]} holds no Labelme, Label Studio, COCO or YOLO labels; `zb data label` makes some")
-    return ZbError("nothing could be imported: {file}: {what}: {reason}".format(**faults[0]))
+    return ZbError(f"nothing could be imported: {ledger.first()}")
 
 
 def import_labels(
@@ -89,7 +89,8 @@ def import_labels(
         if not (sheets := take_in(sheets, folder / "images", ledger)):
             raise _nothing_read(sources, ledger)
         if not (classes := classes_of(sheets)):
-            raise ZbError(f"the {len(sheets)} photos have no labelled object" + "".join(_first_reason(ledger)))
+            cause = f"; {ledger.first()}" if ledger.skipped else ""
+            raise ZbError(f"the {len(sheets)} photos have no labelled object{cause}")
         shapes = [shape for sheet in sheets for shape in sheet.shapes]
         summary = {
             "annotations": str(out / ANNOTATIONS),
@@ -104,7 +105,3 @@ def import_labels(
         atomic.write_bytes(folder / "import.json", json.dumps(summary, indent=1).encode())
         write_set(folder / ANNOTATIONS, sheets, classes, "imported by zb data import")
     return summary
-
-
-def _first_reason(ledger: Ledger) -> list[str]:
-    return ["; {file}: {what}: {reason}".format(**fault) for fault in ledger.skipped[:1]]

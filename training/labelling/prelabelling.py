@@ -79,7 +79,7 @@ def prelabel(
                 for path in folder.glob(f".{ranking.pop()[1]}.*"):
                     path.unlink()
         if not ranking:
-            raise ZbError("nothing could be read: {file}: {reason}".format(**ledger.skipped[0]))
+            raise ZbError(f"nothing could be read: {ledger.first()}")
         for place, (_, number, name) in enumerate(sorted(ranking), 1):
             stem = f"{place:0{max(len(str(len(ranking))), 3)}}_{name}"
             content = json.loads((folder / f".{number}.json").read_text()) | {"imagePath": f"{stem}.jpg"}

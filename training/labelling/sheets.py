@@ -77,6 +77,10 @@ class Ledger:
     def skip(self, file: Path, what: str, reason: object) -> None:
         self.skipped.append({"file": self._shown(file), "what": what, "reason": self._shown(reason)})
 
+    def first(self) -> str:
+        """The first thing that was left out, for an error."""
+        return ": ".join(self.skipped[0].values())
+
     def note(self, file: Path, text: str) -> None:
         self.notes.setdefault(text, []).append(self._shown(file))
 

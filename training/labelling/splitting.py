@@ -52,7 +52,7 @@ def split(
     for sheet in sheets:
         flatten_all(sheet, ledger)
     if ledger.skipped:
-        raise ZbError("{file}: {what}: {reason}; `zb data import` leaves such labels out".format(**ledger.skipped[0]))
+        raise ZbError(f"{ledger.first()}; `zb data import` leaves such labels out")
     pairs, photos = related_pairs(sheets, tree_pattern, burst_seconds), [sheet.photo for sheet in sheets]
     keys = [lookalikes.keys_of(photo) for photo in tqdm(photos, unit="photo", disable=None)]
     groups = [
