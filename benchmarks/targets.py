@@ -17,7 +17,7 @@ from passes import FRAME_SECONDS, RANGE_M
 
 from zb_perception import Instances, Segmenter, Target, find_targets
 from zb_perception.pipeline import Geometry, Pipeline
-from zb_perception.targets.approach import in_tool
+from zb_perception.targets.approach import Sweep, in_sweep
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.vectors import degrees_between, distance_to_line, length, unit
 from zb_training.synth import parts
@@ -84,7 +84,7 @@ def touches_hardware(data: Pass, cut: Target) -> bool:
             rim = np.linalg.svd(np.diff(points[[0, -1]], axis=0))[2][1:]
             turns = np.linspace(0, 2 * np.pi, 24)
             around = np.vstack([np.zeros(3), np.c_[np.cos(turns), np.sin(turns)] @ rim * cone[parts.C][0]])
-            if in_tool(*(points[:, None] + around).reshape(-1, 3).T, cut, SETTINGS, 0).any():
+            if in_sweep(*(points[:, None] + around).reshape(-1, 3).T, Sweep.of(cut, SETTINGS, 0)).any():
                 return True
     return False
 

@@ -13,9 +13,11 @@ import torch
 
 from zb_perception.errors import ZbError
 from zb_perception.inference import agreement, compact, model_file, operators
-from zb_perception.inference.backend import INPUT_NAME, Outputs
+from zb_perception.inference.backend import INPUT_NAME, output_names
 from zb_perception.inference.cpu import CpuBackend
 from zb_perception.io import atomic
+from zb_perception.io.coco import read_data_set
+from zb_training.calibration import calibrate
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.recipe import with_overrides
 from zb_training.run import Run
@@ -46,7 +48,7 @@ def to_onnx(model: MaskRcnn) -> onnx.ModelProto:
             model.eval(),
             (example,),
             input_names=[INPUT_NAME],
-            output_names=Outputs._fields,
+            output_names=output_names(model.recipe.mask_head.frame),
             opset_version=operators.OPSET,
             dynamo=True,
             verbose=False,
@@ -70,6 +72,7 @@ def export(
     *,
     half: bool = False,
     weights: Path | None = None,
+    int8: Path | None = None,
 ) -> dict[str, Any]:
     """Write `out` only if it fits TensorRT and, read back, gives the torch model's detections."""
     for option, path in (("--out", out), ("--weights", weights)):
@@ -79,7 +82,7 @@ def export(
         raise ZbError("--out and --weights name the same file")
     if fixed := [key for key in overrides or () if key not in ADJUSTABLE and not key.startswith("class_thresholds.")]:
         raise ZbError(f"{fixed[0]}: after training, only these can change: {', '.join(ADJUSTABLE)}")
-    run = Run.open(folder)
+    run, labelled = Run.open(folder), read_data_set(int8) if int8 else None
     recipe = with_overrides(run.record.recipe.model_dump(), overrides or {}, source="--set")
     model, info = run.load(checkpoint and f"{checkpoint}.ckpt", recipe)
     graph = to_onnx(model)
@@ -88,11 +91,17 @@ def export(
     if half:
         compact.narrow(graph.graph)
     data = model_file.serialise(graph, info)
-    exported = CpuBackend(model_file.parse_model(data).graph, exact=True)
-    result = agreement.compare(TorchBackend(model), exported, info, frames, exact=not half)
+    exported = model_file.parse_model(data)
+    result = agreement.compare(
+        TorchBackend(model), CpuBackend(exported.graph, exact=True), info, frames, exact=not half
+    )
     if not result.passed:
         raise ZbError(f"the exported graph does not reproduce the torch model, so nothing was written: {result}")
+    summary: dict[str, Any] = {"steps": info.provenance.steps, "check": asdict(result)}
+    if labelled:
+        ranges, summary["scores"] = calibrate(exported, labelled)
+        data = model_file.serialise(graph, info, ranges)
     atomic.write_bytes(out, data)
     if weights:
         atomic.write_bytes(weights, Weights.of(model, info).serialise())
-    return {"model": str(out), "bytes": out.stat().st_size, "steps": info.provenance.steps, "check": asdict(result)}
+    return {"model": str(out), "bytes": out.stat().st_size, **summary}

@@ -77,6 +77,11 @@ class MaskHead(Schema):
     scoring: bool = Field(False, description="Multiply scores by a predicted mask IoU (Mask Scoring R-CNN).")
     nms_overlap: Fraction = Field(0.6, description="`fine`: share of the smaller mask that marks a duplicate.")
 
+    @property
+    def frame(self) -> Literal["basis", "box"]:
+        """The model file's `mask_frame`."""
+        return "basis" if self.kind == "fine" else "box"
+
 
 class Loss(Schema):
     box_kind: BoxLoss = Field("diou", description="Box regression loss.")

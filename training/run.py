@@ -48,7 +48,8 @@ def describe(model: MaskRcnn, record: RunRecord, steps: int = 0, clock: dict[str
         classes=record.classes,
         score_thresholds=recipe.thresholds(record.classes, clock.get("thresholds") if clock else None),
         input_size=recipe.input_size,
-        mask_frame="image" if recipe.mask_head.kind == "fine" else "box",
+        mask_frame=recipe.mask_head.frame,
+        mask_overlap=recipe.mask_head.nms_overlap if recipe.mask_head.kind == "fine" else None,
         box_margin=recipe.box_head.margin,
         provenance=record.provenance.model_copy(update={"steps": steps, "minutes": round(seconds / 60, 2)}),
     )

@@ -7,7 +7,6 @@ import torch
 from zb_perception.inference.backend import Outputs
 from zb_perception.inference.model_info import ModelInfo
 from zb_training.model.mask_rcnn import MaskRcnn
-from zb_training.model.types import Detections
 from zb_training.run import Run
 
 
@@ -21,8 +20,8 @@ class TorchBackend:
         self.description = f"torch {torch.__version__} on {self._device.type}, fp32"
 
     @torch.no_grad()
-    def run(self) -> Outputs:
-        return Outputs(*(field[0].cpu().numpy() for field in self._model(self._host.to(self._device))))
+    def run(self, lowest_score: float = 0) -> Outputs:
+        return Outputs(*(field[0].cpu().numpy() for field in self._model(self._host.to(self._device)).present()))
 
     def close(self) -> None:
         del self._model
@@ -50,11 +49,11 @@ class CudaGraphBackend:
                 pinned.copy_(field, non_blocking=True)
 
     @torch.no_grad()
-    def _forward(self) -> Detections:
+    def _forward(self) -> list[torch.Tensor]:
         with torch.autocast("cuda", torch.float16, enabled=not self._exact, cache_enabled=False):
-            return self._model(self._host.to("cuda", non_blocking=True))
+            return self._model(self._host.to("cuda", non_blocking=True)).present()
 
-    def run(self) -> Outputs:
+    def run(self, lowest_score: float = 0) -> Outputs:
         self._graph.replay()
         torch.cuda.current_stream().synchronize()
         return Outputs(*(field.numpy()[0] for field in self._outputs))

@@ -30,21 +30,23 @@ _WARM_UP_FRAMES, _LOOP_NS = 5, 10**13
 DEMO_PARAMETERS = {"world_frame": "world", "allow_synthetic_model": True}
 
 
-def _as_a_camera_sends_it(entry: Entry, camera: CameraTopics, width: int) -> Entry:
-    """The demo's bag is small and compressed."""
-    arrival = Arrival(entry.serialised, entry.type_name)
+def as_a_camera_sends_it(entry: Entry, camera: CameraTopics, width: int) -> Entry:
+    """Raw, and cropped to 16:9 at that width. The demo's bag is small and compressed."""
+    arrival, height = Arrival(entry.serialised, entry.type_name), width * 9 // 16
     content = arrival.message()
     if entry.topic == camera.camera_info:
         scale = width / content.width
-        stretch = np.array([[scale, 0, (scale - 1) / 2], [0, scale, (scale - 1) / 2], [0, 0, 1]])
-        content.k = (stretch @ content.k.reshape(3, 3)).ravel()
-        content.width, content.height = width, round(content.height * scale)
+        top = (round(content.height * scale) - height) // 2
+        stretch = np.array([[scale, 0, (scale - 1) / 2], [0, scale, (scale - 1) / 2 - top], [0, 0, 1]])
+        content.k, content.width, content.height = (stretch @ content.k.reshape(3, 3)).ravel(), width, height
     elif entry.topic in camera:
         colour = entry.topic == camera.image
         pixels = arrival.decode()[1] if colour else (1000 * arrival.decode_depth()).round().astype("<u2")
         size = width, round(pixels.shape[0] * width / pixels.shape[1])
         pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR if colour else cv2.INTER_NEAREST)
-        content = image_message(content.header, pixels, "rgb8" if colour else "16UC1")
+        content = image_message(
+            content.header, pixels[(size[1] - height) // 2 :][:height], "rgb8" if colour else "16UC1"
+        )
     kind = RAW if entry.topic in (camera.image, camera.depth) else entry.type_name
     return entry._replace(type_name=kind, serialised=bytes(messages.serialise(content)))
 
@@ -65,7 +67,7 @@ def bench(
         run = Run(settings, models, pipeline, camera, lambda _, __, content: messages.serialise(content), timings)
         for segmenter in models.segmenters:
             segmenter.timings = timings
-        results = run.frames(_looped(bag, lambda e: e if path else _as_a_camera_sends_it(e, camera, width)))
+        results = run.frames(_looped(bag, lambda e: e if path else as_a_camera_sends_it(e, camera, width)))
         sizes, counts = set(), []
         for number, result in enumerate(itertools.islice(results, _WARM_UP_FRAMES + frames)):
             if number == _WARM_UP_FRAMES - 1:

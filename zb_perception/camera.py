@@ -1,6 +1,7 @@
 """A camera, in its optical frame (REP 103): x right, y down, z ahead."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -34,7 +35,11 @@ class Camera:
         if len(self.distortion) not in ((4,) if self.fisheye else (0, 4, 5, 8)):
             raise ZbError(f"{len(self.distortion)} distortion coefficients do not fit the lens model")
 
-    @property
+    @cached_property
+    def _pinhole(self) -> np.ndarray:
+        return np.array([[self.fx, self.fy], [self.cx, self.cy]], float)
+
+    @cached_property
     def _lens(self) -> tuple[np.ndarray, np.ndarray] | None:
         if not (self.fisheye or any(self.distortion)):
             return None
@@ -44,7 +49,7 @@ class Camera:
         """Points [..., 3] to pixels [..., 2]."""
         flat = points[..., :2] / np.maximum(points[..., 2:], 1e-6)
         if (lens := self._lens) is None or not flat.size:
-            return flat * (self.fx, self.fy) + (self.cx, self.cy)
+            return flat * self._pinhole[0] + self._pinhole[1]
         rays, zero = np.insert(flat.reshape(-1, 1, 2).astype(float), 2, 1, axis=2), np.zeros(3)
         return (cv2.fisheye if self.fisheye else cv2).projectPoints(rays, zero, zero, *lens)[0].reshape(flat.shape)
 
@@ -52,7 +57,7 @@ class Camera:
         """Pixels [..., 2] to the points [..., 3] that they show at a depth of 1."""
         rays = np.ones((*pixels.shape[:-1], 3))
         if (lens := self._lens) is None or not pixels.size:
-            rays[..., :2] = (pixels - (self.cx, self.cy)) / (self.fx, self.fy)
+            rays[..., :2] = (pixels - self._pinhole[1]) / self._pinhole[0]
             return rays
         column = pixels.reshape(-1, 1, 2).astype(float)
         if self.fisheye:

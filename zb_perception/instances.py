@@ -30,6 +30,15 @@ class MaskCrop(NamedTuple):
     def xyxy(self) -> tuple[int, int, int, int]:
         return self.x, self.y, self.x + self.pixels.shape[1], self.y + self.pixels.shape[0]
 
+    def overlap(self, other: "MaskCrop") -> float:
+        """As a share of the smaller mask."""
+        own, others = self.xyxy, other.xyxy
+        if own[0] >= others[2] or others[0] >= own[2] or own[1] >= others[3] or others[1] >= own[3]:
+            return 0
+        (left, top), (right, bottom) = map(max, own[:2], others[:2]), map(min, own[2:], others[2:])
+        a, b = (crop.pixels[top - crop.y : bottom - crop.y, left - crop.x : right - crop.x] for crop in (self, other))
+        return np.count_nonzero(a & b) / max(min(np.count_nonzero(self.pixels), np.count_nonzero(other.pixels)), 1)
+
 
 class Origin(NamedTuple):
     """How far the model that found an instance can be trusted with a cut."""

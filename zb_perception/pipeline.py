@@ -9,7 +9,7 @@ from zb_perception.camera import Camera
 from zb_perception.errors import ZbError
 from zb_perception.instances import Instances
 from zb_perception.targets.cloud import Cloud
-from zb_perception.targets.cut_points import find_cut_points
+from zb_perception.targets.cut_points import find_cut_points, flat_cut_points
 from zb_perception.targets.ids import Ids
 from zb_perception.targets.one_frame import CLOUD_BEYOND_RANGE_M
 from zb_perception.targets.own_points import own_points
@@ -17,7 +17,7 @@ from zb_perception.targets.scene import Scene
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.target import CutPoint, Refusal, Target
 from zb_perception.targets.tracker import Tracker, Viewpoint
-from zb_perception.vectors import length
+from zb_perception.vectors import across, length
 
 _JUMP_NS, _MOST_LATE_FRAMES = 10**9, 3
 _JAWS_REACH_M = 0.03
@@ -49,27 +49,28 @@ class Located(NamedTuple):
 
     def obstacles(self) -> np.ndarray:
         """All points in range but the offered clusters, and the offered branches where the jaws close."""
-        points = self.cloud.points
-        kept = length(points) <= self.max_range
+        points, kept = self.cloud.points, np.zeros(len(self.cloud.points), bool)
+        kept[self.cloud.within((0.0, 0.0, 0.0), self.max_range)] = True
         for target in self.targets:
             if not target.refusal:
-                reach = _JAWS_REACH_M if target.is_cut else target.size.max()
-                near = np.flatnonzero(length(points - target.position.astype(np.float32)) < reach)
+                near = self.cloud.within(target.rod.point, _JAWS_REACH_M if target.is_cut else target.size.max())
                 near = near[own_points(target, self.cloud, near)]
-                for parent in target.parents:
-                    near = near[parent.distance(points[near]) > target.diameter / 2]
+                for point, axis, radius, _ in target.parents:
+                    near = near[length(across(points[near] - point, np.array(axis))) > radius + target.diameter / 2]
                 kept[near] = False
-        return points[kept]
+        return points.compress(kept, 0)
 
 
 def cut_points(frame: Frame, located: Located | None) -> list[CutPoint]:
     """Where the frame's cuts are in space, or else where the image alone puts them."""
+    if located is None:
+        return find_cut_points(frame.instances, frame.rgb)
     cuts = {
-        cut.instance: CutPoint.of(cut.instance, cut.position, cut.axis, cut.diameter, located.scene.camera)
-        for cut in (located.targets if located else ())
-        if located and cut.is_cut and cut.located and cut.instance is not None
+        cut.instance: CutPoint.of(cut.instance, cut.rod, located.scene.camera)
+        for cut in located.targets
+        if cut.is_cut and cut.located and cut.instance is not None
     }
-    return [*cuts.values(), *find_cut_points(frame.instances, frame.rgb, skip=cuts)]
+    return [*cuts.values(), *flat_cut_points(located.scene, skip=cuts)]
 
 
 class Pipeline:

@@ -14,6 +14,7 @@ from zb_perception.io.transforms import stamp_ns
 from zb_perception.pipeline import Frame, Located, Pipeline
 from zb_perception.placement import NoDepthError, Placement
 from zb_perception.settings import Settings
+from zb_perception.targets import compiled
 from zb_perception.targets.target import Target
 from zb_perception.timings import Timings
 from zb_perception.topics.outputs import MaskOutputs, Sink, TargetOutputs
@@ -41,11 +42,12 @@ class Segmented(NamedTuple):
 
 
 def load(settings: Settings) -> tuple[Ensemble, Pipeline]:
-    """The models run once, so that the first frame is as quick as the rest."""
+    """The models run once and the geometry is compiled, so that the first frame is as quick as the rest."""
     self_mask = read_photo(Path(settings.self_mask).expanduser()).max(2) > 127 if settings.self_mask else None
     models = Ensemble(settings.model, settings.backend, settings.precision)
     models.set_score_threshold(settings.threshold)
     models(np.zeros((64, 64, 3), np.uint8))
+    compiled.prepare()
     return models, Pipeline(settings, self_mask)
 
 

@@ -1,7 +1,5 @@
 """Small vector helpers. All take stacks [..., n]."""
 
-from functools import cache
-
 import numpy as np
 
 
@@ -23,14 +21,6 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 def across(vectors: np.ndarray, axis: np.ndarray) -> np.ndarray:
     """What is left of `vectors` without their part along the unit vector `axis`."""
     return vectors - dot(vectors, axis)[..., None] * axis
-
-
-@cache
-def spaced(first: float, last: float, count: int) -> np.ndarray:
-    """`np.linspace` of constants, made once."""
-    values = np.linspace(first, last, count)
-    values.flags.writeable = False
-    return values
 
 
 def degrees_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:

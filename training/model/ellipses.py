@@ -46,19 +46,36 @@ def _determinant(xx: Tensor, xy: Tensor, yy: Tensor) -> Tensor:
     return (xx * yy - xy * xy).clamp(min=1e-2)
 
 
-def distance(a: Tensor, b: Tensor) -> Tensor:
-    """Bhattacharyya distance of ellipses that broadcast: d' C^-1 d / 8 + ln(|C| / sqrt(|A| |B|)) / 2, C their mean."""
+def _distance_parts(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """The distance is the first, plus half the logarithm of the second."""
     ax, ay, *a_cov = a.unbind(-1)
     bx, by, *b_cov = b.unbind(-1)
     xx, xy, yy = (p / 2 + q / 2 for p, q in zip(a_cov, b_cov, strict=True))
     dx, dy, determinant = ax - bx, ay - by, _determinant(xx, xy, yy)
     shift = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / (8 * determinant)
-    return shift + determinant.log() / 2 - _determinant(*a_cov).log() / 4 - _determinant(*b_cov).log() / 4
+    return shift - _determinant(*a_cov).log() / 4 - _determinant(*b_cov).log() / 4, determinant
+
+
+def distance(a: Tensor, b: Tensor) -> Tensor:
+    """Bhattacharyya distance of ellipses that broadcast: d' C^-1 d / 8 + ln(|C| / sqrt(|A| |B|)) / 2, C their mean."""
+    rest, determinant = _distance_parts(a, b)
+    return rest + determinant.log() / 2
+
+
+def near(a: Tensor, b: Tensor, limit: float) -> Tensor:
+    """`distance(a, b) < limit`, with no logarithm for each pair: OpenVINO's is slow."""
+    rest, determinant = _distance_parts(a, b)
+    return determinant < (2 * (limit - rest)).exp()
+
+
+def whitening(ellipses: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """p, q and r, with which the squared Mahalanobis distance is (p dx + q dy)^2 + (r dy)^2. Nothing large cancels."""
+    xx, xy, yy = ellipses[..., 2:].unbind(-1)
+    across = (yy / _determinant(xx, xy, yy)).sqrt()
+    return across, -across * xy / yy, 1 / yy.sqrt()
 
 
 def squared_radius(ellipses: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """Squared Mahalanobis distance of points, as two squares so that nothing large cancels."""
-    cx, cy, xx, xy, yy = ellipses.unbind(-1)
-    across = (yy / _determinant(xx, xy, yy)).sqrt()
-    u = (x - cx) * across - (y - cy) * (across * xy / yy)
-    return u * u + (y - cy) * (y - cy) / yy
+    """Squared Mahalanobis distance of points."""
+    (p, q, r), dx, dy = whitening(ellipses), x - ellipses[..., 0], y - ellipses[..., 1]
+    return (p * dx + q * dy).square() + (r * dy).square()

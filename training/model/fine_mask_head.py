@@ -5,7 +5,8 @@ The detail path runs once an image and gives a basis F. Each region then draws i
     logit(p) = w . F(p) + b - g r(p)^2
 
 w, b and g > 0 come from the box head. r is the Mahalanobis distance from the region's ellipse, which keeps a
-neighbouring shoot of the same look out of the mask.
+neighbouring shoot of the same look out of the mask. The graph gives F and these terms, and leaves the drawing to
+`zb_perception.inference.slot_masks`.
 """
 
 import torch
@@ -41,6 +42,14 @@ def crop(logits: Tensor, boxes: Tensor) -> Tensor:
     return torch.minimum(logits.clamp(min=_OUTSIDE_LOGIT), ceiling)
 
 
+def draw(basis: Tensor, terms: Tensor) -> Tensor:
+    drawn = (terms[..., :-6] @ basis.flatten(1, 2).transpose(1, 2)).float().unflatten(2, basis.shape[1:3])
+    bias, centre_x, centre_y, p, q, r = terms[..., None, None, -6:].unbind(-1)
+    x, y = _cell_centres(drawn)
+    u, v = p * (x - centre_x) + q * (y - centre_y), r * (y - centre_y)
+    return drawn + (bias - v * v) - u * u
+
+
 class FineMaskHead(nn.Module):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
@@ -51,16 +60,18 @@ class FineMaskHead(nn.Module):
         self.kernel = nn.Linear(recipe.box_head.hidden, channels + 2)
         start_small(self.kernel)
 
-    def forward(self, pyramid: Pyramid, regions: Regions, hidden: Tensor) -> Tensor:
-        """Logits [B, R, H / 4, W / 4]."""
+    def parts(self, pyramid: Pyramid, regions: Regions, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        """The basis [B, H / 4, W / 4, C], and terms [B, R, C + 6]: w, b, the centre, and the whitening times root g."""
         features = F.interpolate(self.context(pyramid[3]), scale_factor=2.0)
         basis = self.basis(features if self.fusion is None else self.fusion(features, pyramid[2]))
-        kernel = self.kernel(hidden)
-        drawn = (kernel[..., 2:] @ basis.flatten(2)).float().unflatten(2, basis.shape[2:])
-        bias, gain = kernel[..., None, None, :2].float().unbind(-1)
-        shapes = ellipses.from_boxes(regions.boxes) if regions.ellipses is None else regions.ellipses
-        radius = ellipses.squared_radius(shapes.detach()[:, :, None, None], *_cell_centres(drawn))
-        return drawn + bias - F.softplus(gain) * radius
+        kernel = self.kernel(hidden).float()
+        shapes = (ellipses.from_boxes(regions.boxes) if regions.ellipses is None else regions.ellipses).detach()
+        falloff = torch.stack(ellipses.whitening(shapes), -1) * (F.softplus(kernel[..., 1:2]) + 1e-12).sqrt()
+        return basis.permute(0, 2, 3, 1), torch.cat([kernel[..., 2:], kernel[..., :1], shapes[..., :2], falloff], -1)
+
+    def forward(self, pyramid: Pyramid, regions: Regions, hidden: Tensor) -> Tensor:
+        """Logits [B, R, H / 4, W / 4]."""
+        return draw(*self.parts(pyramid, regions, hidden))
 
     def sample(self, logits: Tensor, boxes: Tensor, truth: Truth, matches: Tensor) -> tuple[Tensor, Tensor]:
         """Where one image's R masks are judged: logits [R, windows, 4, 4] and their places [R, windows, 4, 4, 2].

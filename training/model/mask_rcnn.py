@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from zb_training.model import boxes, mask_scoring, nms
 from zb_training.model.backbone import Backbone
 from zb_training.model.box_head import BoxHead
-from zb_training.model.fine_mask_head import FineMaskHead, crop
+from zb_training.model.fine_mask_head import FineMaskHead, crop, draw
 from zb_training.model.fpn import Fpn
 from zb_training.model.roi_mask_head import RoiMaskHead
 from zb_training.model.rpn import Rpn
@@ -65,10 +65,12 @@ class MaskRcnn(nn.Module):
         overflow = torch.cat([kept[:, slots:], ranked.scores[:, -1:], weakest_candidate], 1).amax(1, keepdim=True)
         index = take(torch.cat([order, order[:, :1]], 1), best[:, :slots])
         found, scores = refined.take(index), kept[:, :slots]
-        logits = self.mask_head(pyramid, found, take(head.hidden, index))
-        if self.recipe.mask_head.kind == "fine":
-            logits = crop(logits, found.boxes)
-            scores = nms.suppress_masks(scores, logits, self.recipe.mask_head.nms_overlap)
+        if isinstance(self.mask_head, FineMaskHead):
+            basis, masks = self.mask_head.parts(pyramid, found, take(head.hidden, index))
+        else:
+            basis, masks = None, self.mask_head(pyramid, found, take(head.hidden, index))
         if self.mask_scoring is not None:
+            logits = masks if basis is None else crop(draw(basis, masks), found.boxes)
             scores = scores * self.mask_quality(pyramid, found.boxes, logits)
-        return Detections(boxes.grow(found.boxes, -config.margin), scores, take(class_probs, index), logits, overflow)
+        boxed = boxes.grow(found.boxes, -config.margin)
+        return Detections(boxed, scores, take(class_probs, index), masks, overflow, basis)

@@ -32,15 +32,5 @@ def suppress(regions: Regions, iou_threshold: float) -> Regions:
     """Zero the scores of duplicates among sorted regions, whatever their class: one branch gets one label."""
     duplicates = boxes.iou(regions.boxes[:, :, None], regions.boxes[:, None]) > iou_threshold
     if regions.ellipses is not None:
-        distances = ellipses.distance(regions.ellipses[:, :, None], regions.ellipses[:, None])
-        duplicates = duplicates & (distances < _SAME_ELLIPSE)
+        duplicates = duplicates & ellipses.near(regions.ellipses[:, :, None], regions.ellipses[:, None], _SAME_ELLIPSE)
     return replace(regions, scores=regions.scores * greedy_keep(duplicates))
-
-
-def suppress_masks(scores: Tensor, logits: Tensor, overlap: float) -> Tensor:
-    """Zero the sorted `scores` [B, D] of masks [B, D, h, w] that share more than `overlap` of the smaller one."""
-    masks = (logits > 0).float().flatten(2)
-    with torch.autocast("cuda", enabled=False):  # Areas overflow float16.
-        shared = masks @ masks.transpose(1, 2)
-    areas = (shared * torch.eye(shared.shape[-1], device=shared.device)).sum(-1)
-    return scores * greedy_keep(shared > overlap * torch.minimum(areas[:, :, None], areas[:, None]))

@@ -28,8 +28,12 @@ class Detections(NamedTuple):
     boxes: Tensor  # [B, D, 4] xyxy
     scores: Tensor  # [B, D]
     class_probs: Tensor  # [B, D, classes], summing to 1
-    mask_logits: Tensor  # [B, D, h, w], over the image or over the box with its margin
+    masks: Tensor  # [B, D, h, w] logits over the box with its margin, or [B, D, C + 6] terms if there is a basis
     overflow_score: Tensor  # [B, 1] best score for which there was no slot
+    mask_basis: Tensor | None = None  # [B, h, w, C]
+
+    def present(self) -> list[Tensor]:
+        return [field for field in self if field is not None]
 
 
 def take(values: Tensor, index: Tensor) -> Tensor:

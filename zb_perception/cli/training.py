@@ -38,6 +38,7 @@ def export(
     checkpoint: Annotated[Literal["best", "last"] | None, typer.Option(help="Default: best, if there is one.")] = None,
     half: Annotated[bool, typer.Option("--half", help="Store the weights as float16, in half the space.")] = False,
     weights: Annotated[Path | None, typer.Option(help="Also write a .safetensors file to fine-tune from.")] = None,
+    int8: Annotated[Path | None, typer.Option(help="COCO file on which to calibrate and check int8, for CPUs.")] = None,
     frames: Frames = None,
     overrides: Overrides = None,
     as_json: Json = False,
@@ -45,7 +46,8 @@ def export(
     """Write a run's model file, if it reproduces the torch model's detections."""
     module = training_module("export")
     photos = sample_photos(frames or ())
-    report(module.export(run, out, checkpoint, photos, _parsed(overrides), half=half, weights=weights), as_json)
+    summary = module.export(run, out, checkpoint, photos, _parsed(overrides), half=half, weights=weights, int8=int8)
+    report(summary, as_json)
 
 
 def ablate(

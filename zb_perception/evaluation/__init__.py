@@ -21,7 +21,7 @@ from zb_perception.io import coco
 from zb_perception.io.images import read_photo
 
 # AP sweeps the threshold, so it needs nearly every detection.
-_LOWEST_SCORE = 0.02
+LOWEST_SCORE = 0.02
 _RESULTS_THRESHOLD = 0.5
 
 
@@ -69,7 +69,7 @@ def evaluate(segmenter: Segmenter, data: coco.DataSet, iou: float = 0.5, *, prog
     check_classes(data, classes)
     thresholds = [own if chosen is None else chosen for own in segmenter.info.score_thresholds]
     records = []
-    segmenter.score_threshold = min(_LOWEST_SCORE, *thresholds)
+    segmenter.score_threshold = min(LOWEST_SCORE, *thresholds)
     try:
         for number, photo in enumerate(tqdm(data.photos, unit="photo", disable=None if progress else True), 1):
             records += coco.annotations(segmenter(read_photo(photo.path)), number, classes)

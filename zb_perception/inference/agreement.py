@@ -14,6 +14,7 @@ import numpy as np
 from zb_perception.inference.backend import Backend, Outputs
 from zb_perception.inference.letterbox import letterbox
 from zb_perception.inference.model_info import ModelInfo
+from zb_perception.inference.slot_masks import whole_logits
 
 _BEST_CANDIDATES = 10
 _PROCEDURAL_FRAMES = 8
@@ -86,14 +87,15 @@ def _soft_iou(logits: np.ndarray, other: np.ndarray) -> float:
     return float(np.minimum(a, b).sum() / np.maximum(a, b).sum())
 
 
-def _has_partner(slot: int, own: Outputs, other: Outputs, tolerance: _Tolerance) -> bool:
+def _has_partner(slot: int, own: Outputs, other: Outputs, info: ModelInfo, tolerance: _Tolerance) -> bool:
     score = own.scores[slot]
     alike = (
         (np.minimum(score, other.scores) >= tolerance.score_ratio * np.maximum(score, other.scores))
         & (_box_iou(own.boxes[slot], other.boxes) >= tolerance.box_iou)
         & (np.abs(own.class_probs[slot] - other.class_probs).max(1) <= tolerance.class_probability)
     )
-    return any(_soft_iou(own.mask_logits[slot], logits) >= tolerance.mask_iou for logits in other.mask_logits[alike])
+    logits = whole_logits(own, info, slot)
+    return any(_soft_iou(logits, whole_logits(other, info, i)) >= tolerance.mask_iou for i in np.flatnonzero(alike))
 
 
 def compare(
@@ -106,7 +108,7 @@ def compare(
         for backend in (reference, tested):
             letterbox(frame, backend.input)
         pair = reference.run(), tested.run()
-        if not all(np.isfinite(field).all() for outputs in pair for field in outputs):
+        if not all(np.isfinite(field).all() for outputs in pair for field in outputs if field is not None):
             finite = False
             candidates += [False] * _BEST_CANDIDATES
             continue
@@ -114,7 +116,7 @@ def compare(
             detected = own.scores >= np.array(info.score_thresholds)[own.class_probs.argmax(1)]
             for rank, slot in enumerate(np.argsort(-own.scores)):
                 if own.scores[slot] > 0 and (rank < _BEST_CANDIDATES or detected[slot]):
-                    candidates.append(_has_partner(slot, own, other, tolerance))
+                    candidates.append(_has_partner(slot, own, other, info, tolerance))
                     detections += candidates[-1:] * bool(detected[slot])
     # One swapped detection is two misses, and with few detections that must not condemn a good engine.
     allowed = max((1 - tolerance.detections) * len(detections), 0 if exact else 2)

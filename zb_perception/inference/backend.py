@@ -14,8 +14,16 @@ class Outputs(NamedTuple):
     boxes: np.ndarray  # [D, 4] xyxy
     scores: np.ndarray  # [D]
     class_probs: np.ndarray  # [D, classes]
-    mask_logits: np.ndarray  # [D, h, w]
+    masks: np.ndarray  # [D, h, w] logits, or [D, C + 6] terms if there is a basis
     overflow_score: np.ndarray  # [1] best score for which there was no slot
+    mask_basis: np.ndarray | None = None  # [h, w, C]
+
+
+def output_names(mask_frame: str) -> list[str]:
+    """What the graph calls them."""
+    if mask_frame == "basis":
+        return ["boxes", "scores", "class_probs", "mask_terms", "overflow_score", "mask_basis"]
+    return ["boxes", "scores", "class_probs", "mask_logits", "overflow_score"]
 
 
 class Backend(Protocol):
@@ -23,7 +31,7 @@ class Backend(Protocol):
     input: np.ndarray
     """[H, W, 3] uint8, which the caller fills in place."""
 
-    def run(self) -> Outputs:
-        """Run on `input`. The arrays are valid until the next call."""
+    def run(self, lowest_score: float = 0) -> Outputs:
+        """Run on `input`. The arrays are valid until the next call, and masks only for slots that reach the score."""
 
     def close(self) -> None: ...

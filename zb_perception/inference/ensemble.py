@@ -10,19 +10,10 @@ from zb_perception.classes import BRANCHES, RETAINED
 from zb_perception.errors import ZbError
 from zb_perception.inference.backend import BackendName
 from zb_perception.inference.segmenter import Segmenter
-from zb_perception.instances import Instances, MaskCrop
+from zb_perception.instances import Instances
 
 STARTER = "starter"
 _MOST_MODELS, _MOST_INSTANCES, _SAME_OBJECT = 8, 255, 0.6
-
-
-def _overlap(a: MaskCrop, b: MaskCrop) -> float:
-    """As a share of the smaller mask."""
-    (left, top), (right, bottom) = np.maximum(a.xyxy[:2], b.xyxy[:2]), np.minimum(a.xyxy[2:], b.xyxy[2:])
-    if left >= right or top >= bottom:
-        return 0
-    one, other = (crop.pixels[top - crop.y : bottom - crop.y, left - crop.x : right - crop.x] for crop in (a, b))
-    return np.count_nonzero(one & other) / min(np.count_nonzero(a.pixels), np.count_nonzero(b.pixels))
 
 
 def merge(results: Sequence[Instances]) -> Instances:
@@ -35,7 +26,7 @@ def merge(results: Sequence[Instances]) -> Instances:
         name = result.class_names[index]
         alike = BRANCHES if name in BRANCHES else (name,)
         rivals = (other.crops[i] for other, i in kept if other is not result and other.class_names[i] in alike)
-        if not any(_overlap(result.crops[index], crop) > _SAME_OBJECT for crop in rivals):
+        if not any(result.crops[index].overlap(crop) > _SAME_OBJECT for crop in rivals):
             kept.append((result, index))
     overflow = len(kept) > _MOST_INSTANCES or any(result.overflow for result in results)
     kept = sorted(kept, key=lambda one: -one[0].scores[one[1]])[:_MOST_INSTANCES]

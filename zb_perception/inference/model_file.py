@@ -1,20 +1,23 @@
-"""The model file: one ONNX graph, with its ModelInfo and a checksum of its weights as metadata."""
+"""The model file: one ONNX graph, with its ModelInfo, any int8 ranges and a checksum as metadata."""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError
+from pydantic import FiniteFloat
 
 from zb_perception.errors import ZbError
 from zb_perception.inference import compact
-from zb_perception.inference.backend import INPUT_NAME, Outputs
+from zb_perception.inference.backend import INPUT_NAME, output_names
+from zb_perception.inference.int8 import Ranges
 from zb_perception.inference.model_info import FORMAT_VERSION, ModelInfo
 from zb_perception.inference.operators import foreign_operators
+from zb_perception.schema import Schema
 
-_INFO_KEY, _CHECKSUM_KEY = "zb_perception", "zb_perception_checksum"
+_INFO_KEY, _INT8_KEY, _CHECKSUM_KEY = "zb_perception", "zb_perception_int8", "zb_perception_checksum"
 _MAX_BYTES = 2**31 - 1
 
 
@@ -23,11 +26,16 @@ class Model:
     graph: onnx.ModelProto
     info: ModelInfo
     sha256: str
+    int8_ranges: Ranges = field(default_factory=dict)
 
 
-def _checksum(graph: onnx.ModelProto, info_json: str) -> str:
+class _Int8(Schema):
+    ranges: dict[str, tuple[FiniteFloat, FiniteFloat]]
+
+
+def _checksum(graph: onnx.ModelProto, metadata: dict[str, str]) -> str:
     """Over values rather than protobuf's encoding of them, which its versions need not agree on."""
-    digest = hashlib.sha256(info_json.encode())
+    digest = hashlib.sha256((metadata[_INFO_KEY] + metadata.get(_INT8_KEY, "")).encode())
     for tensor in graph.graph.initializer:
         digest.update(tensor.raw_data)
     for node in graph.graph.node:
@@ -35,9 +43,11 @@ def _checksum(graph: onnx.ModelProto, info_json: str) -> str:
     return digest.hexdigest()
 
 
-def serialise(graph: onnx.ModelProto, info: ModelInfo) -> bytes:
-    info_json = info.model_dump_json()
-    onnx.helper.set_model_props(graph, {_INFO_KEY: info_json, _CHECKSUM_KEY: _checksum(graph, info_json)})
+def serialise(graph: onnx.ModelProto, info: ModelInfo, int8_ranges: Ranges | None = None) -> bytes:
+    metadata = {_INFO_KEY: info.model_dump_json()}
+    if int8_ranges:
+        metadata[_INT8_KEY] = _Int8(ranges=dict(int8_ranges)).model_dump_json()
+    onnx.helper.set_model_props(graph, metadata | {_CHECKSUM_KEY: _checksum(graph, metadata)})
     return graph.SerializeToString()
 
 
@@ -48,20 +58,21 @@ def parse_model(data: bytes) -> Model:
         version = json.loads(metadata[_INFO_KEY])["format_version"]
     except (DecodeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise ZbError("damaged, or not a model file from `zb export`") from error
-    if version != FORMAT_VERSION:
-        raise ZbError(f"model format {version}, but this release reads format {FORMAT_VERSION}")
-    if metadata.get(_CHECKSUM_KEY) != _checksum(graph, metadata[_INFO_KEY]):
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise ZbError(f"model format {version}, but this release reads formats 1 to {FORMAT_VERSION}")
+    if metadata.get(_CHECKSUM_KEY) != _checksum(graph, metadata):
         raise ZbError("damaged: its contents do not match their checksum")
     # Either could make a runtime open other files, or load a plugin.
     tensors = [*graph.graph.initializer, *(a.t for node in graph.graph.node for a in node.attribute)]
     if any(tensor.external_data for tensor in tensors) or graph.functions or foreign_operators(graph):
         raise ZbError("refers to other files or to operators that `zb export` never writes")
-    names = [value.name for value in (*graph.graph.input, *graph.graph.output)]
-    if names != [INPUT_NAME, *Outputs._fields]:
-        raise ZbError(f"has the inputs and outputs {names}, not those of a model from `zb export`")
     info = ModelInfo.parse(metadata[_INFO_KEY].encode(), source="metadata")
+    names = [value.name for value in (*graph.graph.input, *graph.graph.output)]
+    if names != [INPUT_NAME, *output_names(info.mask_frame)]:
+        raise ZbError(f"has the inputs and outputs {names}, not those of a model from `zb export`")
+    ranges = _Int8.parse(metadata[_INT8_KEY].encode(), source="metadata").ranges if _INT8_KEY in metadata else {}
     compact.widen(graph.graph)
-    return Model(graph, info, hashlib.sha256(data).hexdigest())
+    return Model(graph, info, hashlib.sha256(data).hexdigest(), ranges)
 
 
 def read_model(path: Path) -> Model:

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, model_validator
 
 from zb_perception.schema import Fraction, InputSize, Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Provenance(Schema):
@@ -30,8 +30,10 @@ class ModelInfo(Schema):
     classes: tuple[str, ...] = Field(min_length=1)
     score_thresholds: tuple[Fraction, ...]
     input_size: InputSize
-    mask_frame: Literal["image", "box"]
-    """What the mask logits span: the whole input, or the box grown by `box_margin`."""
+    mask_frame: Literal["basis", "box", "image"]
+    """Masks are drawn from a basis, or span the box grown by `box_margin` or, in format 1, the whole input."""
+    mask_overlap: Fraction | None = None
+    """With a basis: the share of the smaller of two masks that marks a duplicate."""
     box_margin: NonNegativeFloat
     provenance: Provenance
 

@@ -1,6 +1,7 @@
 """From the graph's slots to instances in the camera's pixel grid."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -8,32 +9,48 @@ import numpy as np
 from zb_perception.classes import RETAINED
 from zb_perception.inference.backend import Outputs
 from zb_perception.inference.model_info import ModelInfo
+from zb_perception.inference.slot_masks import distinct_masks
 from zb_perception.instances import Instances, MaskCrop, Origin
 
+_STRIP_PIXELS, _STRIP_ROWS = 40_000, 96
 
-def paste_mask(logits: np.ndarray, span_xyxy: list[float], size_hw: tuple[int, int]) -> MaskCrop | None:
+
+def _reach(first: int, cells: int, start: float, end: float, cell: float, size: int) -> tuple[int, int]:
+    """The pixels that positive cells can reach: as far as the centres of the negative cells around them."""
+    low, high = start + max(first - 0.5, 0) * cell, min(start + (first + cells + 0.5) * cell, end)
+    return max(math.ceil(low - 0.5), 0), min(math.ceil(high - 0.5), size)
+
+
+def paste_mask(logits: np.ndarray, span_xyxy: Sequence[float], size_hw: tuple[int, int]) -> MaskCrop | None:
     """Where `logits`, stretched bilinearly over `span_xyxy` of the image, are positive. None if nowhere."""
-    column, row, columns, rows = cv2.boundingRect((logits > 0).view(np.uint8))
+    positive = (logits > 0).view(np.uint8)
+    column, row, columns, rows = cv2.boundingRect(positive)
     x0, y0, x1, y1 = span_xyxy
     cell_x, cell_y = (x1 - x0) / logits.shape[1], (y1 - y0) / logits.shape[0]
-    # Interpolation reaches as far as the centres of the negative cells around the positive ones.
-    left = max(math.ceil(x0 + max(column - 0.5, 0) * cell_x - 0.5), 0)
-    top = max(math.ceil(y0 + max(row - 0.5, 0) * cell_y - 0.5), 0)
-    right = min(math.ceil(min(x0 + (column + columns + 0.5) * cell_x, x1) - 0.5), size_hw[1])
-    bottom = min(math.ceil(min(y0 + (row + rows + 0.5) * cell_y, y1) - 0.5), size_hw[0])
+    left, right = _reach(column, columns, x0, x1, cell_x, size_hw[1])
+    top, bottom = _reach(row, rows, y0, y1, cell_y, size_hw[0])
     if not columns or right <= left or bottom <= top:
         return None
-    cells_from_pixels = np.array(
-        [[1 / cell_x, 0, (left + 0.5 - x0) / cell_x - 0.5], [0, 1 / cell_y, (top + 0.5 - y0) / cell_y - 0.5]]
-    )
-    stretched = cv2.warpAffine(
-        logits,
-        cells_from_pixels,
-        (right - left, bottom - top),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REPLICATE,
-    )
-    crop = MaskCrop.tight(stretched > 0, left, top)
+    pixels = np.zeros((bottom - top, right - left), bool)
+    # A long diagonal fills little of its box, so a large one is done in strips, each no wider than it must be.
+    step = _STRIP_ROWS if pixels.size > _STRIP_PIXELS else len(pixels)
+    for upper in range(top, bottom, step):
+        lower, first, last = min(upper + step, bottom), left, right
+        start, end = ((y - y0) / cell_y - 0.5 for y in (upper + 0.5, lower - 0.5))
+        if step < len(pixels):
+            column, _, columns, _ = cv2.boundingRect(positive[max(int(start), 0) : int(end) + 2])
+            first, last = _reach(column, columns, x0, x1, cell_x, size_hw[1])
+        if columns and first < last:
+            cells_from_pixels = np.array([[1 / cell_x, 0, (first + 0.5 - x0) / cell_x - 0.5], [0, 1 / cell_y, start]])
+            stretched = cv2.warpAffine(
+                logits,
+                cells_from_pixels,
+                (last - first, lower - upper),
+                flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+                borderMode=cv2.BORDER_REPLICATE,
+            )
+            np.greater(stretched, 0, out=pixels[upper - top : lower - top, first - left : last - left])
+    crop = MaskCrop.tight(pixels, left, top)
     return crop if crop.pixels.size else None
 
 
@@ -42,17 +59,14 @@ def to_instances(
 ) -> Instances:
     """The slots that reach their class's threshold and have a mask inside the frame."""
     labels = outputs.class_probs.argmax(1)
-    slots = np.flatnonzero((outputs.scores >= thresholds[labels]) & (outputs.scores > 0))
+    # A slot below its own class's threshold still rules out its duplicates of another class.
+    slots = np.flatnonzero((outputs.scores >= thresholds.min()) & (outputs.scores > 0))
     slots = slots[np.argsort(-outputs.scores[slots], kind="stable")]
-    scale = np.array(scale_xy * 2)
-    if info.mask_frame == "image":
-        spans = np.broadcast_to([0, 0, *info.input_size[::-1]], (len(slots), 4))
-    else:
-        spans = outputs.boxes[slots] + np.array([-1, -1, 1, 1]) * info.box_margin
+    scale, passes = np.array(scale_xy * 2), outputs.scores >= thresholds[labels]
     pasted = {
         slot: crop
-        for slot, span in zip(slots.tolist(), (spans / scale).tolist(), strict=True)
-        if (crop := paste_mask(outputs.mask_logits[slot], span, size_hw))
+        for slot, (logits, span) in distinct_masks(outputs, info, slots.tolist()).items()
+        if passes[slot] and (crop := paste_mask(logits, (span / scale).tolist(), size_hw))
     }
     kept = list(pasted)
     boxes = np.clip(outputs.boxes[kept] / scale, 0, size_hw[::-1] * 2).astype(np.float32)

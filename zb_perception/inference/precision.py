@@ -4,6 +4,8 @@ Features may. Boxes, scores and overlaps may not: float16 overflows on areas, an
 several pixels. The line is found from the graph's structure, so it holds for every recipe.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
@@ -26,6 +28,22 @@ def trunk_nodes(graph: onnx.GraphProto) -> list[bool]:
         if flags[-1]:
             wanted.update(node.input)
     return flags[::-1]
+
+
+def rebuilt(
+    model: onnx.ModelProto,
+    nodes: list[onnx.NodeProto],
+    weights: Iterable[TensorProto],
+    inputs: list[onnx.ValueInfoProto] | None = None,
+    outputs: list[onnx.ValueInfoProto] | None = None,
+) -> onnx.ModelProto:
+    """A model of these nodes, with those weights that they use."""
+    used, ends = (
+        {name for node in nodes for name in node.input},
+        (inputs or model.graph.input, outputs or model.graph.output),
+    )
+    graph = helper.make_graph(nodes, model.graph.name, *ends, [tensor for tensor in weights if tensor.name in used])
+    return helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
 
 
 def to_float16(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -66,10 +84,7 @@ def to_float16(model: onnx.ModelProto) -> onnx.ModelProto:
         nodes.append(node)
     for output in model.graph.output:
         provide(output.name, as_half=False)
-    used = {name for node in nodes for name in node.input}
-    initializers = [tensor for name, tensor in weights.items() if name in used]
-    graph = helper.make_graph(nodes, model.graph.name, model.graph.input, model.graph.output, initializers)
-    return helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
+    return rebuilt(model, nodes, weights.values())
 
 
 def split_at_trunk(model: onnx.ModelProto) -> tuple[onnx.ModelProto, onnx.ModelProto]:
@@ -86,10 +101,4 @@ def split_at_trunk(model: onnx.ModelProto) -> tuple[onnx.ModelProto, onnx.ModelP
         for name in node.output
         if name in needed
     ]
-
-    def part(nodes: list[onnx.NodeProto], inputs: list, outputs: list) -> onnx.ModelProto:
-        used = {name for node in nodes for name in node.input}
-        piece = helper.make_graph(nodes, graph.name, inputs, outputs, [t for t in graph.initializer if t.name in used])
-        return helper.make_model(piece, opset_imports=model.opset_import, ir_version=model.ir_version)
-
-    return part(trunk, list(graph.input), seam), part(rest, seam, list(graph.output))
+    return rebuilt(model, trunk, graph.initializer, outputs=seam), rebuilt(model, rest, graph.initializer, inputs=seam)

@@ -74,7 +74,7 @@ class Segmenter:
             with self.timings("resize"):
                 scale_xy = letterbox(rgb, self._backend.input)
             with self.timings("network"):
-                outputs = self._backend.run()
+                outputs = self._backend.run(self._thresholds.min())
             if not (np.isfinite(outputs.scores).all() and np.isfinite(outputs.boxes).all()):
                 raise ZbError(f"the back end ({self.backend}) gave scores or boxes that are not numbers")
             with self.timings("paste"):

@@ -28,7 +28,7 @@ def _open_file(path: Path, name: str, precision: str) -> tuple[Backend, ModelInf
             if name == "tensorrt":
                 raise
             _log.log(logging.INFO if isinstance(error, TensorRtAbsent) else logging.WARNING, "no TensorRT: %s", error)
-    return CpuBackend(model.graph, exact=precision == "fp32"), model.info
+    return CpuBackend(model.graph, model.int8_ranges, exact=precision == "fp32"), model.info
 
 
 def open_backend(path: Path, name: BackendName, precision: str) -> tuple[Backend, ModelInfo]:

@@ -47,9 +47,14 @@ def message(type_name: str, **fields: Any) -> Any:
     return kind(**fields, **{name: make() for name, make in defaults if name not in fields})
 
 
+@cache
+def maker(type_name: str) -> Any:
+    """The type itself, which takes all its fields in their order. For what is made hundreds of times a frame."""
+    return typestore().types[type_name]
+
+
 def header(stamp_ns: int, frame_id: str) -> Any:
-    stamp = message("builtin_interfaces/msg/Time", sec=stamp_ns // 10**9, nanosec=stamp_ns % 10**9)
-    return message("std_msgs/msg/Header", stamp=stamp, frame_id=frame_id)
+    return maker("std_msgs/msg/Header")(maker("builtin_interfaces/msg/Time")(*divmod(stamp_ns, 10**9)), frame_id)
 
 
 def serialise(content: Any) -> memoryview:

@@ -1,6 +1,7 @@
 """A TF tree that answers for a given moment and never extrapolates. Unlike tf2_ros, it needs no ROS."""
 
 import bisect
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,9 +26,18 @@ def stamp_ns(header: Any) -> int:
 
 def quaternion(rotation: np.ndarray) -> list[float]:
     """x, y, z, w."""
-    vector = cv2.Rodrigues(np.ascontiguousarray(rotation, float))[0].ravel()
-    half = np.linalg.norm(vector) / 2
-    return [*(vector * np.sinc(half / np.pi) / 2).tolist(), float(np.cos(half))]
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation.tolist()
+    # Each row is the quaternion times four times one of its parts. That of the largest part loses the fewest digits.
+    rows = (
+        (1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
+        (xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
+        (xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
+        (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
+    )
+    diagonal = [xx, yy, zz, xx + yy + zz]
+    x, y, z, w = rows[diagonal.index(max(diagonal))]
+    size = math.copysign(math.hypot(x, y, z, w), w)
+    return [x / size, y / size, z / size, w / size]
 
 
 def pose_matrix(pose: Pose) -> np.ndarray:

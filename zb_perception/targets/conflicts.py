@@ -1,23 +1,28 @@
 """Cuts that are each sound, but must not both be made."""
 
+import math
+
 from zb_perception.targets.target import Refusal, Target
-from zb_perception.vectors import across, degrees_between, length
+from zb_perception.targets.triples import across, degrees_between, length, minus
 
 RIVAL_DEGREES, RIVAL_REACH = 50, 0.06
 _SAME_WOOD_DEGREES, _SAME_WOOD_REACH = 15, 0.1
 
 
 def _compete(a: Target, b: Target) -> bool:
-    apart = length(a.position - a.size[0] * a.axis - b.position + b.size[0] * b.axis)
-    narrow = apart < RIVAL_REACH and degrees_between(a.axis, b.axis) < RIVAL_DEGREES
-    return bool(narrow and "competitive" in (a.class_name, b.class_name))
+    if "competitive" not in (a.class_name, b.class_name):
+        return False
+    one, other = a.rod, b.rod
+    apart = math.dist(one.at(-a.size[0]), other.at(-b.size[0]))
+    return apart < RIVAL_REACH and degrees_between(one.axis, other.axis) < RIVAL_DEGREES
 
 
 def _on_one_branch(a: Target, b: Target) -> bool:
     """As when a branch has two masks."""
-    offset = b.position - a.position
-    in_line = length(offset) < _SAME_WOOD_REACH and degrees_between(a.axis, b.axis) < _SAME_WOOD_DEGREES
-    return bool(in_line and length(across(offset, a.axis)) < (a.diameter + b.diameter) / 2 + 0.05 * length(offset))
+    one, other = a.rod, b.rod
+    offset = minus(other.point, one.point)
+    in_line = length(offset) < _SAME_WOOD_REACH and degrees_between(one.axis, other.axis) < _SAME_WOOD_DEGREES
+    return in_line and length(across(offset, one.axis)) < one.radius + other.radius + 0.05 * length(offset)
 
 
 def settle_conflicts(targets: list[Target], earlier: list[Target]) -> list[Target]:

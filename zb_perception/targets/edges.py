@@ -1,92 +1,130 @@
 """The two edges of a short stretch of a branch, at the camera's resolution."""
 
+import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from zb_perception.targets.compiled import Rgb, inner, kernel
 from zb_perception.targets.fitting import robust_line
+from zb_perception.targets.layers import Layers, heading, instance_at, sees, steps_to_mask
 from zb_perception.targets.scene import Scene
-from zb_perception.vectors import length, unit
 
 _ROWS, _LEAST_ROWS, _CHUNKS = 48, 10, 8
-_SHARES = np.linspace(0, 1, _ROWS)
 # The lines that an edge may move to: how far at its start and its end, and so in each chunk, as shares of the reach.
-_TRIED = np.stack(np.meshgrid(*[np.linspace(-1, 1, 17)] * 2)).reshape(2, -1)
-_SHIFTS = (_TRIED[0] + (_TRIED[1] - _TRIED[0]) * (np.arange(_CHUNKS)[:, None] + 0.5) / _CHUNKS).astype(np.float32)
-_CHUNK_ROWS = np.ascontiguousarray(np.indices(_SHIFTS.shape, np.float32)[0])
-_PRIOR, _EXTREMES = np.exp(-(_TRIED**2).sum(0) / 4), {-1: -_SHIFTS.max(0), 1: _SHIFTS.min(0)}
+_TRIED = np.stack(np.meshgrid(*[np.linspace(-1, 1, 17)] * 2), -1).reshape(-1, 2)
+_SHIFTS = _TRIED[:, :1] + (_TRIED[:, 1:] - _TRIED[:, :1]) * (np.arange(_CHUNKS) + 0.5) / _CHUNKS
+_PRIOR = np.exp(-(_TRIED**2).sum(1) / 4)
 
 
 class Band(NamedTuple):
     """A straight stretch in the image, in pixels."""
 
-    start: np.ndarray
-    end: np.ndarray
+    start: complex
+    end: complex
     width: float
 
-    @property
-    def normal(self) -> np.ndarray:
-        x, y = unit(self.end - self.start).tolist()
-        return np.array([-y, x])
 
-    def grid(self, shares: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """Pixels [shares, offsets, 2], at shares of its length and offsets from its middle."""
-        return (self.start + shares[:, None] * (self.end - self.start))[:, None] + offsets[:, None] * self.normal
-
-    def rectified(self, image: np.ndarray, half: int, corner: tuple[int, int] = (0, 0)) -> np.ndarray:
-        """`image`, whose first pixel is at `corner`, resampled so that the band runs down column `half`."""
-        normal = self.normal
-        matrix = np.array([normal, (self.end - self.start) / (_ROWS - 1), self.start - half * normal - corner]).T
-        return cv2.warpAffine(image, matrix, (2 * half + 1, _ROWS), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-
-    def between(self, left: np.ndarray, right: np.ndarray) -> "Band":
-        """The band whose edges lie at these offsets from this one's start and end."""
-        start, end = np.array([self.start, self.end]) + (left + right)[:, None] / 2 * self.normal
-        return Band(start, end, float(sum(right - left) / 2 * abs(unit(end - start) @ unit(self.end - self.start))))
+@inner
+def normal(band: Band) -> complex:
+    return 1j * heading(band.end - band.start)
 
 
-def _mask_edges(scene: Scene, index: int, guess: Band) -> Band | None:
-    """Thorns and gaps are outliers. An edge against another instance or the image's border may not be the wood's."""
-    crop, half = scene.instances.crops[index], int(guess.width + scene.slack_px + 2)
-    strip = guess.rectified(crop.pixels.view(np.uint8), half, (crop.x, crop.y))
-    filled = strip.any(1)
-    if filled.sum() < _LEAST_ROWS:
-        return None
-    middles, normal, ends = guess.grid(_SHARES, np.zeros(1))[:, 0], guess.normal, []
-    for side in (-1, 1):
-        offsets = side * (half + 0.5 - strip[:, ::-side].argmax(1))
-        beyond = middles + (offsets + 2 * side)[:, None] * normal
-        framed = filled & scene.camera.sees(beyond)
-        beside = scene.instance_at(beyond)
-        free = framed & ((beside < 0) | (beside == index))
-        rows = free if free.sum() >= 1.5 * _LEAST_ROWS else framed
-        if rows.sum() < _LEAST_ROWS:
-            return None
-        intercept, slope, _ = robust_line(_SHARES[rows], offsets[rows], 1 + 0.03 * guess.width)
-        ends.append(intercept + slope * np.array([0, 1]))
-    return guess.between(*ends) if (ends[1] > ends[0]).all() else None
+def _between(band: Band, left_start: float, left_end: float, right_start: float, right_end: float) -> Band:
+    """The band whose edges lie at these offsets from this one's start and end."""
+    aside = normal(band)
+    start, end = band.start + (left_start + right_start) / 2 * aside, band.end + (left_end + right_end) / 2 * aside
+    slant = abs((heading(end - start) * aside.conjugate()).imag)
+    return Band(start, end, (right_start - left_start + right_end - left_end) / 2 * slant)
 
 
-def _colour_edges(scene: Scene, band: Band) -> Band:
+@kernel
+def _mask_edge(layers: Layers, index: int, guess: Band, side: int) -> tuple[float, float]:
+    """Its offsets at the start and the end, or NaN. Thorns and gaps are outliers.
+
+    An edge against another instance or the image's border may not be the wood's.
+    """
+    half, outwards = int(guess.width + layers.slack_px + 2), side * normal(guess)
+    shares, offsets, free_shares, free_offsets = np.empty(_ROWS), np.empty(_ROWS), np.empty(_ROWS), np.empty(_ROWS)
+    framed = free = 0
+    for line in range(_ROWS):
+        share = line / (_ROWS - 1)
+        middle = guess.start + share * (guess.end - guess.start)
+        reach = half + 0.5 - steps_to_mask(layers, index, middle + half * outwards, -outwards, 2 * half + 1)
+        beyond = middle + (reach + 2) * outwards
+        if reach > -half and sees(layers, beyond):
+            shares[framed], offsets[framed] = free_shares[free], free_offsets[free] = share, side * reach
+            beside = instance_at(layers, beyond)
+            framed, free = framed + 1, free + (beside < 0 or beside == index)
+    if free >= 1.5 * _LEAST_ROWS:
+        shares, offsets, framed = free_shares, free_offsets, free
+    if framed < _LEAST_ROWS:
+        return math.nan, math.nan
+    intercept, slope, _ = robust_line(shares[:framed], offsets[:framed], 1 + 0.03 * guess.width)
+    return intercept, intercept + slope
+
+
+@inner
+def _colour_changes(strip: np.ndarray) -> np.ndarray:
+    """[chunks, columns - 2], as shares of each chunk's greatest."""
+    changes, rows = np.empty((_CHUNKS, strip.shape[1] - 2)), _ROWS // _CHUNKS
+    for chunk in range(_CHUNKS):
+        greatest = 0.0
+        for column in range(changes.shape[1]):
+            squares = 0.0
+            for colour in range(3):
+                change = 0.0
+                for line in range(chunk * rows, (chunk + 1) * rows):
+                    change += float(strip[line, column + 2, colour]) - float(strip[line, column, colour])
+                squares += change * change
+            changes[chunk, column] = math.sqrt(squares) / rows
+            greatest = max(greatest, changes[chunk, column])
+        for column in range(changes.shape[1]):
+            changes[chunk, column] /= greatest + 8
+    return changes
+
+
+@inner
+def _colour_edge(changes: np.ndarray, width: float, reach: float, side: float) -> tuple[float, float]:
+    scores, best, edge = np.empty(len(_TRIED)), 0.0, changes.shape[1] // 2 + side * width / 2
+    for tried in range(len(_TRIED)):
+        score = 0.0
+        if reach * min(side * _SHIFTS[tried, 0], side * _SHIFTS[tried, _CHUNKS - 1]) > -0.4 * width:
+            for chunk in range(_CHUNKS):
+                place = edge + reach * _SHIFTS[tried, chunk]
+                left = int(place)
+                score += changes[chunk, left] + (place - left) * (changes[chunk, left + 1] - changes[chunk, left])
+        scores[tried] = score * _PRIOR[tried]
+        best = max(best, scores[tried])
+    start = end = total = 0.0
+    for tried in range(len(_TRIED)):
+        weight = max(scores[tried] - 0.9 * best, 0.0) + 1e-12
+        start, end, total = start + weight * _TRIED[tried, 0], end + weight * _TRIED[tried, 1], total + weight
+    return side * width / 2 + reach * start / total, side * width / 2 + reach * end / total
+
+
+@kernel
+def _colour_edges(strip: Rgb, width: float, reach: float) -> tuple[float, ...]:
+    changes = _colour_changes(strip)
+    return _colour_edge(changes, width, reach, -1.0) + _colour_edge(changes, width, reach, 1.0)
+
+
+def _sharpened(rgb: np.ndarray, band: Band, slack_px: float) -> Band:
     """Move each edge to the straight line near it along which the colour changes most."""
-    assert scene.rgb is not None
-    reach = 0.75 * scene.slack_px + 0.1 * band.width
-    half = int(band.width / 2 + reach + 3)
-    strip = band.rectified(scene.rgb, half).astype(np.float32)
-    chunks = cv2.resize(strip, (2 * half + 1, _CHUNKS), interpolation=cv2.INTER_AREA)
-    changes, ends = length(chunks[:, 2:] - chunks[:, :-2]), []
-    changes /= changes.max(1, keepdims=True) + 8
-    for side in (-1, 1):
-        columns = np.float32(reach) * _SHIFTS + np.float32(half - 1 + side * band.width / 2)
-        scores = cv2.remap(changes, columns, _CHUNK_ROWS, cv2.INTER_LINEAR).sum(0) * _PRIOR
-        scores *= reach * _EXTREMES[side] > -0.4 * band.width
-        best = np.maximum(scores - 0.9 * scores.max(), 0) + 1e-12
-        ends.append(side * band.width / 2 + reach * _TRIED.dot(best) / best.sum())
-    return band.between(*ends)
+    reach = 0.75 * slack_px + 0.1 * band.width
+    half, aside = int(band.width / 2 + reach + 3), normal(band)
+    # The band runs down the middle column of the strip.
+    columns = aside, (band.end - band.start) / (_ROWS - 1), band.start - half * aside
+    matrix = np.array([[value.real for value in columns], [value.imag for value in columns]])
+    strip = cv2.warpAffine(rgb, matrix, (2 * half + 1, _ROWS), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    return _between(band, *_colour_edges(strip, band.width, reach))
 
 
 def fit_band(scene: Scene, index: int, guess: Band) -> Band | None:
     """The stretch of an instance that lies about `guess`."""
-    band = _mask_edges(scene, index, guess)
-    return band if band is None or scene.rgb is None else _colour_edges(scene, band)
+    left, right = (_mask_edge(scene.layers, index, guess, side) for side in (-1, 1))
+    if not (right[0] > left[0] and right[1] > left[1]):
+        return None
+    band = _between(guess, *left, *right)
+    return band if scene.rgb is None else _sharpened(scene.rgb, band, scene.slack_px)

@@ -3,6 +3,8 @@
 With no depth, the fork is taken to lie flat before the camera, at the range at which the branch is 10 mm thick.
 """
 
+import math
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -10,16 +12,18 @@ import numpy as np
 
 from zb_perception.classes import RETAINED
 from zb_perception.targets.centre_line import CentreLine
-from zb_perception.targets.edges import Band, fit_band
+from zb_perception.targets.compiled import kernel
+from zb_perception.targets.edges import Band, fit_band, normal
+from zb_perception.targets.layers import Layers, heading, instance_at
 from zb_perception.targets.rods import depth_tolerance, measure_rod, rod_at
-from zb_perception.targets.scene import Scene
+from zb_perception.targets.scene import Sample, Scene
 from zb_perception.targets.settings import TargetSettings
-from zb_perception.targets.target import RefusedError, Rod
-from zb_perception.vectors import across, length, spaced, unit
+from zb_perception.targets.target import RefusedError, Rod, above_bark
+from zb_perception.targets.triples import across, dot, length, minus, scaled, unit
 
 _ASSUMED_DIAMETER = 0.01
 _STRETCH_M, _STRETCH_WIDTHS = 0.06, 6
-_NARROWEST = np.sin(np.radians(9))
+_NARROWEST = math.sin(math.radians(9))
 _LONGEST_EXTRA_STUB = 0.08
 
 
@@ -37,9 +41,21 @@ class Fork(NamedTuple):
 
 def _leaving(rod: Rod, parent: Rod, height: float) -> float:
     """How far from its point `rod`'s axis rises to `height` above the parent's bark."""
-    offset, way = across(rod.point - parent.point, parent.axis), across(rod.axis, parent.axis)
-    a, b, c = way @ way, offset @ way, offset @ offset - (parent.radius + height) ** 2
-    return float((-b + max(b * b - a * c, 0) ** 0.5) / a)
+    offset, way = across(minus(rod.point, parent.point), parent.axis), across(rod.axis, parent.axis)
+    a, b, c = dot(way, way), dot(offset, way), dot(offset, offset) - (parent.radius + height) ** 2
+    return (-b + math.sqrt(max(b * b - a * c, 0))) / a
+
+
+@kernel
+def _counts_in(layers: Layers, band: Band) -> np.ndarray:
+    """How often each instance shows on a grid over the band."""
+    counts, aside = np.zeros(len(layers.crops)), band.width * normal(band)
+    for line in range(16):
+        for column in range(-3, 4):
+            index = instance_at(layers, band.start + line / 15 * (band.end - band.start) + column / 6 * aside)
+            if index >= 0:
+                counts[index] += 1
+    return counts
 
 
 class _End:
@@ -47,89 +63,91 @@ class _End:
 
     def __init__(self, scene: Scene, index: int, line: CentreLine) -> None:
         self.scene, self.index, self.line = scene, index, line
-        self.width = line.width(0, min(line.arc[-1], 8 * line.widths.max()))
-        self.flat = scene.depth_m is None
+        self.width = line.width(0, min(line.length, 8 * line.widest))
+        self.flat = not scene.layers.depth_m.size
         self.depth_m = scene.camera.fx * _ASSUMED_DIAMETER / self.width
 
     def measure_depth(self) -> float | None:
-        return self.scene.depth_near(self.index, self.line.at(np.array(2.5 * self.width)), 1.5 * self.width)
+        return self.scene.depth_near(self.index, self.line.at(2.5 * self.width), 1.5 * self.width)
 
     def is_screened(self) -> bool:
         """It ends behind something."""
         if self.flat or (depth_m := self.measure_depth()) is None:
             return False
-        tip, inside = self.line.at(np.array([0, self.width]))
-        return bool(self.scene.depth_at(np.array([2 * tip - inside]))[0] < depth_m - 3 * depth_tolerance(depth_m))
+        beyond = 2 * self.line.start - self.line.at(self.width)
+        (found,) = self.scene.sample(np.array([[beyond.real, beyond.imag]]))
+        return found.depth_m < depth_m - 3 * depth_tolerance(depth_m)
 
     def neighbours(self) -> list[int]:
         """The wood that this end touches or points at, most of it first."""
-        tip, inside = self.line.at(np.array([0, 3 * self.width]))
-        reach = (0.7 * self.width + 5 * self.scene.slack_px) * unit(tip - inside)
+        tip, inside = self.line.start, self.line.at(3 * self.width)
+        reach = (0.7 * self.width + 5 * self.scene.slack_px) * heading(tip - inside)
         ahead = Band((2 * tip + inside) / 3, tip + reach, self.width + 2 * self.scene.slack_px)
-        found = self.scene.instance_at(ahead.grid(spaced(0, 1, 16), spaced(-0.5, 0.5, 7) * ahead.width))
-        counts = np.bincount(found.ravel() + 1, minlength=len(self.scene.instances) + 1)[1:]
+        counts = _counts_in(self.scene.layers, ahead).tolist()
         others = [other for other in self.scene.wood if counts[other] and other != self.index]
         return sorted(others, key=lambda other: -counts[other])[:3]
 
     def _rod(self, index: int, line: CentreLine, first: float, last: float) -> Rod:
-        first, last = max(first, 0), min(last, line.arc[-1])
+        first, last = max(first, 0), min(last, line.length)
         # The slices at a mask's end are cut aslant, so the direction is taken further in.
-        near, far = line.at(first + (last - first) * np.array([0.25, 0.875]))
+        near, far = line.at(first + 0.25 * (last - first)), line.at(first + 0.875 * (last - first))
         guess = Band(near - 0.4 * (far - near), far + 0.2 * (far - near), line.width(first, last))
         band = fit_band(self.scene, index, guess) if last - first > 1.2 * guess.width else None
         if band is None:
             raise RefusedError("base_hidden")
-        return rod_at(self.scene, band, np.full(2, self.depth_m)) if self.flat else measure_rod(self.scene, index, band)
+        return (
+            rod_at(self.scene, band, self.depth_m, self.depth_m) if self.flat else measure_rod(self.scene, index, band)
+        )
 
     def _parent(self, index: int, rod: Rod, first: float, stretch_px: float) -> tuple[Rod, float]:
         """That instance near this end, and by how much the axes miss, if the branch can have grown from it."""
         if (line := self.scene.line(index)) is None:
             raise RefusedError("base_hidden")
-        arc = line.nearest(self.line.at(np.array(first + (0.5 if first else 0.15) * stretch_px)))[1]
+        arc = line.nearest(self.line.at(first + (0.5 if first else 0.15) * stretch_px))[1]
         half = max(0.6 * stretch_px, 1.5 * line.width(arc, arc))
-        arc = max(min(arc, line.arc[-1] - half), half)
+        arc = max(min(arc, line.length - half), half)
         parent = self._rod(index, line, arc - half, arc + half)
-        parent = parent._replace(axis=parent.axis * np.copysign(1, parent.axis @ rod.axis))
+        parent = parent._replace(axis=scaled(parent.axis, math.copysign(1, dot(parent.axis, rod.axis))))
         way = across(rod.axis, parent.axis)
-        if length(way) < _NARROWEST or parent.radius < 0.7 * rod.radius:
+        if not (length(way) >= _NARROWEST and parent.radius >= 0.7 * rod.radius):
             raise RefusedError("base_hidden")
-        miss = float(length(across(across(rod.point - parent.point, parent.axis), unit(way))))
-        if miss > 0.7 * parent.radius + 0.0015 + np.hypot(rod.depth_error, parent.depth_error):
+        miss = length(across(across(minus(rod.point, parent.point), parent.axis), unit(way)))
+        if miss > 0.7 * parent.radius + 0.0015 + math.hypot(rod.depth_error, parent.depth_error):
             raise RefusedError("base_hidden")
         return parent, miss
 
-    def _on_its_bark(self, rod: Rod, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """At places along a rod, whether the depth is that of its bark, and whether it is not nearer."""
-        points = rod.point + steps[:, None] * rod.axis
-        bark_m = points[:, 2] - rod.radius / length(across(unit(rod.point), rod.axis))
-        behind = self.scene.depth_at(self.scene.camera.project(points)) - bark_m
+    def _along(self, rod: Rod, steps: Iterable[float]) -> list[tuple[Sample, bool, bool]]:
+        """At places along a rod: what is there, whether the depth is that of its bark, and whether it is not nearer."""
+        points = [rod.at(step) for step in steps]
+        samples = self.scene.sample(self.scene.camera.project(np.array(points)), self.index)
+        if self.flat:
+            return [(found, False, True) for found in samples]
+        bulge = rod.radius / length(across(unit(rod.point), rod.axis))
         tolerance = depth_tolerance(rod.point[2]) + 0.5 * rod.radius
-        return np.abs(behind) < tolerance, behind > -tolerance
+        behind = [found.depth_m - point[2] + bulge for found, point in zip(samples, points, strict=True)]
+        return [(found, abs(gap) < tolerance, gap > -tolerance) for found, gap in zip(samples, behind, strict=True)]
 
     def _passes(self, rod: Rod, parent: Rod, parents: list[Rod]) -> bool:
         """Whether the branch comes out again on the far side, so that it only crosses this wood."""
-        steps = -_leaving(rod._replace(axis=-rod.axis), parent, 0.005) - spaced(0, 0.012, 5)
-        points = rod.point + steps[:, None] * rod.axis
-        outside = np.all([other.distance(points) > 0.002 for other in parents], axis=0)
-        if self.flat:
-            return bool((self.scene.covers(self.index, self.scene.camera.project(points)) & outside).sum() >= 2)
-        return bool((self._on_its_bark(rod, steps)[0] & outside).sum() >= 4)
+        first = -_leaving(rod._replace(axis=scaled(rod.axis, -1)), parent, 0.005)
+        steps = [first - 0.003 * number for number in range(5)]
+        there = sum(
+            (found.covered if self.flat else agrees)
+            and all(above_bark(other, rod.at(step)) > 0.002 for other in parents)
+            for step, (found, agrees, _) in zip(steps, self._along(rod, steps), strict=True)
+        )
+        return there >= (2 if self.flat else 4)
 
     def _check_in_view(self, fork: Fork) -> None:
         """The wood must be seen on both sides of the cut, and no gap may part it from the parent."""
-        rod, camera = fork.rod, self.scene.camera
-        steps = np.concatenate([np.linspace(-fork.stub_length, -0.005, 6), spaced(-0.003, 0.01, 6)])
-        points = rod.point + steps[:, None] * rod.axis
-        pixels = camera.project(points)
-        if not camera.sees(pixels).all():
+        stub = [-fork.stub_length + (fork.stub_length - 0.005) * number / 5 for number in range(6)]
+        places = self._along(fork.rod, [*stub, *(-0.003 + 0.0026 * number for number in range(6))])
+        if not all(found.in_view for found, _, _ in places):
             raise RefusedError("base_out_of_view")
-        seen = self.scene.covers(self.index, pixels)
-        joined = seen | np.isin(self.scene.instance_at(pixels), [index for index, _ in fork.parents])
-        if not self.flat:
-            agrees, unscreened = self._on_its_bark(rod, steps)
-            seen = agrees | seen & unscreened
-            joined |= agrees
-        if seen[6:].sum() < 4 or joined[:6].sum() < 4:
+        parents = dict(fork.parents)
+        joined = sum(agrees or found.covered or found.instance in parents for found, agrees, _ in places[:6])
+        seen = sum(agrees or (found.covered and unscreened) for found, agrees, unscreened in places[6:])
+        if seen < 4 or joined < 4:
             raise RefusedError("base_hidden")
 
     def _measure(self, neighbours: list[int], first: float, stretch_px: float, settings: TargetSettings) -> Fork:
@@ -150,18 +168,17 @@ class _End:
         if cut - bark > settings.stub_length + _LONGEST_EXTRA_STUB:
             raise RefusedError("no_approach")
         parents = tuple((index, parent) for index, parent, _ in found)
-        return Fork(self.line, rod._replace(point=rod.point + cut * rod.axis), cut - bark, parents, found[0][2])
+        return Fork(self.line, rod._replace(point=rod.at(cut)), cut - bark, parents, found[0][2])
 
     def fork(self, neighbours: list[int], settings: TargetSettings) -> Fork:
-        camera = self.scene.camera
         if not self.flat:
             if (depth_m := self.measure_depth()) is None:
                 raise RefusedError("poor_depth")
             self.depth_m = depth_m
-        stretch_px = max(_STRETCH_M * camera.fx / self.depth_m, _STRETCH_WIDTHS * self.width)
+        stretch_px = max(_STRETCH_M * self.scene.camera.fx / self.depth_m, _STRETCH_WIDTHS * self.width)
         fork = self._measure(neighbours, 0, stretch_px, settings)
         # The limbs of a narrow fork hide each other's edges at first, and a long stub may bend.
-        if (first := self.line.nearest(camera.project(fork.rod.point))[1] - 0.35 * stretch_px) > 0.1 * stretch_px:
+        if (first := self.line.nearest(self.scene.project(fork.rod.point))[1] - 0.35 * stretch_px) > 0.1 * stretch_px:
             with suppress(RefusedError):
                 fork = self._measure(list(dict(fork.parents)), first, stretch_px, settings)
         self._check_in_view(fork)
@@ -180,7 +197,7 @@ def find_fork(scene: Scene, index: int, settings: TargetSettings) -> Fork:
     """The base is the end that forks from other wood. If both do, one must be clearly the stouter."""
     if (line := scene.line(index)) is None:
         raise RefusedError("base_hidden")
-    ends = sorted((_End(scene, index, way) for way in (line, line.reversed())), key=lambda end: -end.width)
+    ends = sorted((_End(scene, index, way) for way in (line, line.reversed)), key=lambda end: -end.width)
     forks, refusals = [], []
     for end in ends:
         if (neighbours := end.neighbours()) and not _is_the_tip(scene, end, ends[0]):
@@ -189,11 +206,11 @@ def find_fork(scene: Scene, index: int, settings: TargetSettings) -> Fork:
             except RefusedError as refusal:
                 refusals.append(refusal)
     if not forks:
-        margin = np.array([[-1], [1]]) * (ends[0].width + 2 * scene.slack_px)
-        framed = scene.camera.sees(ends[0].line.points[0] + margin).all()
+        start, margin = ends[0].line.start, (1 + 1j) * (ends[0].width + 2 * scene.slack_px)
+        framed = scene.sees(start - margin, start + margin)
         hidden = framed or ends[1].is_screened()
         raise refusals[0] if refusals else RefusedError("base_hidden" if hidden else "base_out_of_view")
     girths = [fork.parents[0][1].radius * fork.rod.radius for fork in forks]
     if len(forks) == 2 and min(girths) > 0.7 * max(girths):
         raise RefusedError("base_hidden")
-    return forks[int(np.argmax(girths))]
+    return forks[girths.index(max(girths))]

@@ -1,7 +1,6 @@
 """Targets from a single frame."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from zb_perception.targets.picks import measure_pick
 from zb_perception.targets.scene import Scene
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.target import Target
+from zb_perception.targets.triples import vec
 from zb_perception.vectors import length, unit
 
 CLOUD_BEYOND_RANGE_M = 0.25
@@ -27,14 +27,15 @@ CLOUD_BEYOND_RANGE_M = 0.25
 def measure(scene: Scene, up: np.ndarray | None, settings: TargetSettings) -> list[Target]:
     """A target for each cluster and interfering branch, before its approach and its rivals are looked at."""
     return [
-        (measure_pick if name == CLUSTER else measure_cut)(scene, index, up, settings)
+        (measure_pick if name == CLUSTER else measure_cut)(scene, index, None if up is None else vec(up), settings)
         for index, name in enumerate(scene.instances.class_names)
         if name == CLUSTER or name in INTERFERING
     ]
 
 
 def with_pose_error(target: Target, settings: TargetSettings) -> Target:
-    return replace(target, covariance=target.covariance + settings.pose_error**2 * np.eye(3))
+    error = settings.pose_error
+    return target.but(covariance=target.covariance + error**2 * np.eye(3)) if error else target
 
 
 def direction(up: Sequence[float] | np.ndarray) -> np.ndarray:
@@ -69,6 +70,6 @@ def find_targets(
         if target.instance is not None and instances.origin(target.instance).certainty < chosen.min_certainty:
             target = target.refused("class_unsure")
         if not target.refusal:
-            target = with_approach(target, [obstacles(scene, cloud, target, chosen)], np.zeros(3), chosen)
+            target = with_approach(target, [obstacles(scene, cloud, target, np.eye(3), chosen)], (0, 0, 0), chosen)
         targets.append(with_pose_error(target, chosen))
     return settle_conflicts(targets, [])

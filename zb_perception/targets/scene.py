@@ -1,6 +1,7 @@
 """One frame's instances, depth and colour, and look-ups in them."""
 
-from functools import cached_property
+from copy import copy
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,9 +11,20 @@ from zb_perception.classes import BRANCHES
 from zb_perception.errors import ZbError
 from zb_perception.instances import Instances
 from zb_perception.targets.centre_line import CentreLine, centre_line
+from zb_perception.targets.layers import Layers, depths_around, sample, sees
+from zb_perception.targets.triples import Vec, scaled
 
-_SAME_SHAPE, _FARTHEST_M = 0.01, 1000
-_WINDOW = np.stack(np.meshgrid(*[np.linspace(-1, 1, 7)] * 2), -1).reshape(-1, 2)
+_SAME_SHAPE = 0.01
+_NO_DEPTH = np.zeros((0, 0), np.float32)
+
+
+class Sample(NamedTuple):
+    in_view: bool
+    covered: bool
+    instance: int
+    """The best that covers the pixel, or -1."""
+    depth_m: float
+    """Infinite where there is no reading."""
 
 
 def _check(size_hw: tuple[int, int], camera: Camera, images: dict[str, np.ndarray | None]) -> None:
@@ -30,9 +42,15 @@ def _check(size_hw: tuple[int, int], camera: Camera, images: dict[str, np.ndarra
             )
 
 
-def _with_infinite_holes(depth_m: np.ndarray) -> np.ndarray:
-    readings = cv2.inRange(depth_m, 1 / _FARTHEST_M, _FARTHEST_M)
-    return cv2.copyTo(depth_m, readings, np.full_like(depth_m, np.inf))
+def _layers(instances: Instances, depth_m: np.ndarray, fx: float) -> Layers:
+    crops, start = [], 0
+    for pixels, x, y in instances.crops:
+        crops.append((x, y, pixels.shape[1], pixels.shape[0], start))
+        start += pixels.size
+    masks = np.concatenate([np.zeros(0, bool), *(crop.pixels.ravel() for crop in instances.crops)])
+    height, width = map(int, instances.size_hw)
+    table = np.array(crops, np.int64).reshape(-1, 5)
+    return Layers(masks.astype(bool, copy=False), table, depth_m, width, height, float(fx), max(height, width) / 320)
 
 
 class Scene:
@@ -47,75 +65,66 @@ class Scene:
         self_mask: np.ndarray | None = None,
     ) -> None:
         _check(instances.size_hw, camera, {"depth": depth_m, "self_mask": self_mask})
-        if rgb is not None and rgb.shape != (*instances.size_hw, 3):
-            raise ZbError(f"expected the RGB image of the instances, {(*instances.size_hw, 3)}, got {rgb.shape}")
+        if rgb is not None and (rgb.shape != (*instances.size_hw, 3) or rgb.dtype != np.uint8):
+            wanted = f"uint8 {(*instances.size_hw, 3)}"
+            raise ZbError(f"expected the RGB image of the instances, {wanted}, got {rgb.dtype} {rgb.shape}")
         if depth_m is not None:
             if depth_m.dtype.kind != "f":
                 raise ZbError(f"expected depth as floating-point metres, got {depth_m.dtype}")
-            depth_m = _with_infinite_holes(np.ascontiguousarray(depth_m, np.float32))
             if self_mask is not None:
                 own = cv2.resize((self_mask > 0).view(np.uint8), depth_m.shape[::-1], interpolation=cv2.INTER_NEAREST)
-                depth_m[own > 0] = np.inf
-        self.instances, self.camera, self.rgb = instances, camera, rgb
-        self.depth_m = depth_m
-        """Infinite where there is no reading."""
-        self.slack_px = max(instances.size_hw) / 320
-        """How far off a network's mask usually is."""
+                depth_m = np.where(own, np.inf, depth_m)
+            depth_m = np.require(depth_m, np.float32, "CAWE")
+        self.instances, self.camera = instances, camera
+        self.rgb = None if rgb is None else np.ascontiguousarray(rgb)
+        self.layers = _layers(instances, _NO_DEPTH if depth_m is None else depth_m, camera.fx)
+        self.slack_px = self.layers.slack_px
         self.wood = [index for index, name in enumerate(instances.class_names) if name in BRANCHES]
-        self._boxes = np.array([crop.xyxy for crop in instances.crops])
+        self._boxes = [crop.xyxy for crop in instances.crops]
         self._lines: dict[int, CentreLine | None] = {}
 
-    @cached_property
-    def labels(self) -> np.ndarray:
-        return self.instances.label_image()
+    def flattened(self, camera: Camera) -> "Scene":
+        """With no depth and another camera. It shares the centre lines that have been found."""
+        flat = copy(self)
+        flat.camera, flat.layers = camera, self.layers._replace(depth_m=_NO_DEPTH, fx=float(camera.fx))
+        return flat
 
     def line(self, index: int) -> CentreLine | None:
         if index not in self._lines:
             self._lines[index] = centre_line(self.instances.crops[index])
         return self._lines[index]
 
-    def covers(self, index: int, pixels: np.ndarray) -> np.ndarray:
-        crop = self.instances.crops[index]
-        return look_up(crop.pixels, pixels - (crop.x, crop.y), False)
+    def project(self, point: Vec) -> complex:
+        return complex(*self.camera.project(np.array(point)).tolist())
 
-    def instance_at(self, pixels: np.ndarray) -> np.ndarray:
-        """-1 for none."""
-        return look_up(self.labels, pixels, 0).astype(int) - 1
+    def rays(self, *pixels: complex) -> list[Vec]:
+        return list(map(tuple, self.camera.rays(np.array(pixels).view(float).reshape(-1, 2)).tolist()))
 
-    def depth_at(self, pixels: np.ndarray) -> np.ndarray:
-        assert self.depth_m is not None
-        if self.depth_m.shape == self.instances.size_hw:
-            return look_up(self.depth_m, pixels, np.inf)
-        scale = np.divide(self.depth_m.shape, self.instances.size_hw)[::-1]
-        return look_up(self.depth_m, (pixels + 0.5) * scale - 0.5, np.inf)
+    def sees(self, *pixels: complex) -> bool:
+        return all(sees(self.layers, pixel) for pixel in pixels)
 
-    def depth_near(self, index: int, pixel: np.ndarray, reach_px: float) -> float | None:
+    def sample(self, pixels: np.ndarray, index: int = -1) -> list[Sample]:
+        """What is at `pixels` [N, 2], and whether instance `index` covers them."""
+        rows = sample(self.layers, index, pixels).tolist()
+        return [Sample(in_view > 0, covered > 0, int(best), depth_m) for in_view, covered, best, depth_m in rows]
+
+    def depth_near(self, index: int, pixel: complex, reach_px: float) -> float | None:
         """The depth of an instance's surface around a pixel."""
-        pixels = pixel + reach_px * _WINDOW
-        depths = np.sort(self.depth_at(pixels[self.covers(index, pixels)]))
-        depths = depths[depths < np.inf]
-        return float(depths[len(depths) * 2 // 5]) if len(depths) >= 3 else None
+        depths = sorted(depths_around(self.layers, index, pixel, reach_px).tolist())
+        return depths[len(depths) * 2 // 5] if len(depths) >= 3 else None
 
-    def bark_at(self, index: int, line: CentreLine, arc: float) -> np.ndarray | None:
+    def bark_at(self, index: int, line: CentreLine, arc: float) -> Vec | None:
         """The point that the camera sees at a place on an instance's centre line."""
-        pixel = line.at(np.array(arc))
+        pixel = line.at(arc)
         depth_m = self.depth_near(index, pixel, max(line.width(arc, arc), 2 * self.slack_px))
-        return None if depth_m is None else self.camera.rays(pixel) * depth_m
+        return None if depth_m is None else scaled(self.rays(pixel)[0], depth_m)
 
     def touching(self, index: int, reach_px: float) -> list[int]:
         """The instances whose boxes come within reach of this one's."""
-        boxes = self._boxes
-        near = ((boxes[:, :2] < boxes[index, 2:] + reach_px) & (boxes[:, 2:] > boxes[index, :2] - reach_px)).all(1)
-        return [other for other in np.flatnonzero(near).tolist() if other != index]
-
-
-def look_up(image: np.ndarray, pixels: np.ndarray, outside: float) -> np.ndarray:
-    """The nearest pixel's value, for pixels [..., 2]."""
-    x, y = np.rint(pixels.reshape(-1, 2).T).astype(np.intp)
-    # As unsigned numbers, negative ones are too large.
-    beyond = (x.view(np.uintp) >= image.shape[1]) | (y.view(np.uintp) >= image.shape[0])
-    if not image.size:
-        return np.full(pixels.shape[:-1], outside, image.dtype)
-    values = image.take(y * image.shape[1] + x, mode="clip")
-    values[beyond] = outside
-    return values.reshape(pixels.shape[:-1])
+        box = self._boxes[index]
+        x0, y0, x1, y1 = box[0] - reach_px, box[1] - reach_px, box[2] + reach_px, box[3] + reach_px
+        return [
+            other
+            for other, (left, top, right, bottom) in enumerate(self._boxes)
+            if left < x1 and top < y1 and right > x0 and bottom > y0 and other != index
+        ]

@@ -1,13 +1,15 @@
 """A cut or a pick, and the reasons for which one is withheld."""
 
-from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from zb_perception.camera import Camera
 from zb_perception.classes import CLUSTER
-from zb_perception.vectors import across, length, transformed
+from zb_perception.targets.compiled import inner
+from zb_perception.targets.triples import Vec, across, along, cross, length, minus, vec
 
 Refusal = Literal[
     "no_gravity",
@@ -44,22 +46,28 @@ class RefusedError(Exception):
 class Rod(NamedTuple):
     """A straight stretch of wood."""
 
-    point: np.ndarray
-    axis: np.ndarray
+    point: Vec
+    axis: Vec
     radius: float
     depth_error: float = 0.0
 
-    def distance(self, points: np.ndarray) -> np.ndarray:
-        """From the bark."""
-        return length(across(points - self.point, self.axis)) - self.radius
+    def at(self, distance: float) -> Vec:
+        """The point that far along its axis."""
+        return along(self.point, self.axis, distance)
 
     def moved(self, matrix: np.ndarray) -> "Rod":
-        return self._replace(point=transformed(matrix, self.point), axis=matrix[:3, :3] @ self.axis)
+        point, axis = np.array([(*self.point, 1), (*self.axis, 0)]).dot(matrix[:3].T).tolist()
+        return Rod(tuple(point), tuple(axis), self.radius, self.depth_error)
 
 
-def frame(x: np.ndarray, z: np.ndarray) -> np.ndarray:
+@inner
+def above_bark(rod: Rod, point: Vec) -> float:
+    return length(across(minus(point, rod.point), rod.axis)) - rod.radius
+
+
+def frame(x: Vec, z: Vec) -> np.ndarray:
     """The rotation whose columns are the unit vectors x, z cross x, and z."""
-    return np.array([x, z[[1, 2, 0]] * x[[2, 0, 1]] - z[[2, 0, 1]] * x[[1, 2, 0]], z]).T
+    return np.array([x, cross(z, x), z]).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +102,7 @@ class Target:
 
     @property
     def located(self) -> bool:
-        return not np.isnan(self.position[0])
+        return not math.isnan(self.position[0])
 
     @property
     def axis(self) -> np.ndarray:
@@ -104,21 +112,30 @@ class Target:
     def diameter(self) -> float:
         return float(self.size[1])
 
+    @property
+    def rod(self) -> Rod:
+        return Rod(vec(self.position), vec(self.axis), self.diameter / 2)
+
+    def but(self, **changes: Any) -> "Target":
+        """`dataclasses.replace`, in a quarter of its time."""
+        changed = object.__new__(Target)
+        vars(changed).update(vars(self), **changes)
+        return changed
+
     def refused(self, reason: Refusal | None) -> "Target":
         """The first reason stands."""
-        return self if self.refusal or not reason else replace(self, refusal=reason)
+        return self if self.refusal or not reason else self.but(refusal=reason)
 
     def moved(self, matrix: np.ndarray) -> "Target":
         """The same target in another frame."""
         if not self.located:
             return self
-        turn = matrix[:3, :3]
-        return replace(
-            self,
-            position=transformed(matrix, self.position),
-            rotation=turn @ self.rotation,
-            covariance=turn @ self.covariance @ turn.T,
-            stalk=None if self.stalk is None else transformed(matrix, self.stalk),
+        turn, shift = matrix[:3, :3].copy(), matrix[:3, 3]
+        return self.but(
+            position=turn.dot(self.position) + shift,
+            rotation=turn.dot(self.rotation),
+            covariance=turn.dot(self.covariance).dot(turn.T),
+            stalk=None if self.stalk is None else turn.dot(self.stalk) + shift,
             parents=tuple(rod.moved(matrix) for rod in self.parents),
         )
 
@@ -135,7 +152,7 @@ class CutPoint(NamedTuple):
     """The branch's, in pixels."""
 
     @classmethod
-    def of(cls, instance: int, position: np.ndarray, axis: np.ndarray, diameter: float, camera: Camera) -> "CutPoint":
-        pixel, ahead = camera.project(np.array([position, position + 0.005 * axis]))
-        angle = float(np.arctan2(ahead[1] - pixel[1], ahead[0] - pixel[0]))
-        return cls(instance, pixel, angle, float(diameter * camera.fx / position[2]))
+    def of(cls, instance: int, cut: Rod, camera: Camera) -> "CutPoint":
+        pixel, ahead = camera.project(np.array([cut.point, cut.at(0.005)]))
+        angle = math.atan2(ahead[1] - pixel[1], ahead[0] - pixel[0])
+        return cls(instance, pixel, angle, 2 * cut.radius * camera.fx / cut.point[2])

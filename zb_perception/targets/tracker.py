@@ -1,7 +1,7 @@
 """Targets over time, in a frame that stands still."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,8 @@ from zb_perception.targets.scene import Scene
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.target import Refusal, Target
 from zb_perception.targets.track import Track
-from zb_perception.vectors import across, length, transformed
+from zb_perception.targets.triples import vec
+from zb_perception.vectors import across, length
 
 # For how long a stale track is still listed and keeps what was seen around it, and for how long it keeps its id.
 _LISTED_SECONDS, _REMEMBER_SECONDS, _MOST_TRACKS = 2, 30, 5000
@@ -47,10 +48,11 @@ def _distances(sightings: list[Target], tracks: list[Track]) -> np.ndarray:
 
 def work_order(targets: list[Target], start: np.ndarray) -> list[Target]:
     """Each is the nearest to the one before, beginning at the camera."""
-    left, ordered = list(targets), []
+    left, ordered, last = [(vec(target.position), target) for target in targets], [], vec(start)
     while left:
-        ordered.append(left.pop(int(length(np.array([target.position for target in left]) - start).argmin())))
-        start = ordered[-1].position
+        distances = [math.dist(position, last) for position, _ in left]
+        last, nearest = left.pop(distances.index(min(distances)))
+        ordered.append(nearest)
     return ordered
 
 
@@ -100,11 +102,11 @@ class Tracker:
     @staticmethod
     def _look_for(track: Track, scene: Scene, camera_from_fixed: np.ndarray, based: set[int | None]) -> None:
         """What the frame says about the wood of a cut that it did not find."""
-        cut = track.fused
-        points = transformed(camera_from_fixed, cut.position + np.array([[0.005], [0.015], [0.025]]) * cut.axis)
-        pixels = scene.camera.project(points)
-        there = np.abs(scene.depth_at(pixels) - points[:, 2]) < cut.diameter + depth_tolerance(points[0, 2])
-        found = scene.instance_at(pixels)[there].tolist()
+        cut = track.fused.rod.moved(camera_from_fixed)
+        points = [cut.at(step) for step in (0.005, 0.015, 0.025)]
+        samples = zip(points, scene.sample(scene.camera.project(np.array(points))), strict=True)
+        tolerance = 2 * cut.radius + depth_tolerance(points[0][2])
+        found = [there.instance for point, there in samples if abs(there.depth_m - point[2]) < tolerance]
         if len(found) >= 2 and (index := found[-1]) == found[-2] and index >= 0:
             if scene.instances.class_names[index] == RETAINED:
                 track.votes.append((RETAINED, 1))
@@ -120,26 +122,25 @@ class Tracker:
             if track.id not in seen:
                 if view.stamp_ns - target.seen_ns > (settings.max_age + _LISTED_SECONDS) * 1e9:
                     continue
-                target = replace(target, instance=None)
+                target = target.but(instance=None)
                 if target.is_cut:
                     self._look_for(track, scene, camera_from_fixed, based)
             refusal = track.refusal(view.stamp_ns, settings)
             if refusal in (None, "unconfirmed"):
                 local = target.moved(camera_from_fixed)
-                if local.position[2] > 0 and scene.camera.sees(scene.camera.project(local.position)):
-                    near = obstacles(scene, cloud, local, settings)
-                    track.obstacles.append(near.turned(view.fixed_from_camera[:3, :3]))
+                if local.position[2] > 0 and scene.sees(scene.project(vec(local.position))):
+                    track.obstacles.append(obstacles(scene, cloud, local, view.fixed_from_camera[:3, :3], settings))
             if refusal or not track.obstacles:
                 yield target.refused(refusal or "no_approach")
             else:
-                yield with_approach(target, track.obstacles, view.fixed_from_camera[:3, 3], settings)
+                yield with_approach(target, track.obstacles, vec(view.fixed_from_camera[:3, 3]), settings)
 
     def update(
         self, scene: Scene, cloud: Cloud, view: Viewpoint, names: Sequence[str], settings: TargetSettings
     ) -> list[Target]:
         """In the fixed frame: what is offered, in work order, then what is withheld. `names` are the instances' ids."""
         self._forget(view.stamp_ns, settings)
-        found = [replace(target, seen_ns=view.stamp_ns) for target in measure(scene, view.up, settings)]
+        found = [target.but(seen_ns=view.stamp_ns) for target in measure(scene, view.up, settings)]
         eye, tracks = view.fixed_from_camera[:3, 3], list(self._tracks.values())
         ranges = length(np.array([track.fused.position for track in tracks]).reshape(-1, 3) - eye)
         tracks = [track for track, range_m in zip(tracks, ranges, strict=True) if range_m < settings.max_range + 1]
@@ -156,6 +157,6 @@ class Tracker:
                     track.offered = target
         picks, cuts = ([target for target in offered if target.is_cut == kind] for kind in (False, True))
         listed = {target.id for target in targets}
-        unmeasured = [replace(t, id=names[t.instance]) for t in found if not t.located and t.instance is not None]
+        unmeasured = [t.but(id=names[t.instance]) for t in found if not t.located and t.instance is not None]
         withheld = [t for t in targets if t.refusal] + [t for t in unmeasured if t.id not in listed]
         return work_order(picks, eye) + work_order(cuts, eye) + withheld

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from zb_perception.io.messages import message
+from zb_perception.io.messages import maker, message
 from zb_perception.pipeline import Frame
 from zb_perception.targets.target import CutPoint
 from zb_perception.topics.targets import hypothesis
@@ -19,11 +19,10 @@ def image_message(header: Any, pixels: np.ndarray, encoding: str) -> Any:
 
 def _detection(header: Any, frame: Frame, index: int, xywh: Iterable[float], angle: float = 0) -> Any:
     result = hypothesis(frame.instances.class_names[index], float(frame.instances.scores[index]))
-    detection = message("vision_msgs/msg/Detection2D", header=header, results=[result], id=frame.ids[index])
-    box = detection.bbox
-    box.center.position.x, box.center.position.y, box.size_x, box.size_y = xywh
-    box.center.theta = angle
-    return detection
+    x, y, width, height = xywh
+    centre = maker("vision_msgs/msg/Pose2D")(maker("vision_msgs/msg/Point2D")(x, y), angle)
+    box = maker("vision_msgs/msg/BoundingBox2D")(centre, width, height)
+    return maker("vision_msgs/msg/Detection2D")(header, [result], box, frame.ids[index])
 
 
 def detections_message(header: Any, frame: Frame) -> Any:

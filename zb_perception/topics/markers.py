@@ -12,7 +12,7 @@ from zb_perception.topics.targets import pose, xyz
 _MARKER = "visualization_msgs/msg/Marker"
 _ARROW, _CUBE, _SPHERE, _TEXT, _DELETE_ALL = 0, 1, 2, 9, 3
 _OFFERED, _WITHHELD = {"r": 0.1, "g": 0.9, "b": 0.2, "a": 0.8}, {"r": 0.7, "g": 0.7, "b": 0.7, "a": 0.6}
-_APPROACH_M = 0.08
+_APPROACH_M, _UNTURNED = 0.08, np.eye(3)
 
 
 def _shapes(target: Target) -> Iterator[tuple[str, int, Sequence[float], dict[str, Any]]]:
@@ -28,15 +28,15 @@ def _shapes(target: Target) -> Iterator[tuple[str, int, Sequence[float], dict[st
         ends = [xyz("Point", end.tolist()) for end in (start, target.position)]
         yield "approach", _ARROW, (0.003, 0.008, 0.012), {"points": ends}
     text = f"{target.id}:{target.refusal or target.class_name}"
-    yield "label", _TEXT, (0.0, 0.0, 0.015), {"pose": pose(start, np.eye(3)), "text": text}
+    yield "label", _TEXT, (0.0, 0.0, 0.015), {"pose": pose(start, _UNTURNED), "text": text}
 
 
 def markers_message(header: Any, targets: Sequence[Target]) -> Any:
-    blank = message(_MARKER, header=header)
-    markers = [message(_MARKER, header=header, action=_DELETE_ALL)]
+    blank, markers = message(_MARKER, header=header), [message(_MARKER, header=header, action=_DELETE_ALL)]
+    offered, withheld = (message("std_msgs/msg/ColorRGBA", **colour) for colour in (_OFFERED, _WITHHELD))
     for number, target in enumerate(target for target in targets if target.located):
-        colour = message("std_msgs/msg/ColorRGBA", **(_WITHHELD if target.refusal else _OFFERED))
         for name, kind, scale, fields in _shapes(target):
-            own = {"id": number, "color": colour, "ns": name, "type": kind, "scale": xyz("Vector3", scale)}
-            markers.append(type(blank)(**vars(blank) | own | fields))
+            markers.append(marker := object.__new__(type(blank)))
+            own = {"id": number, "color": withheld if target.refusal else offered, "ns": name, "type": kind}
+            vars(marker).update(vars(blank), scale=xyz("Vector3", scale), **own, **fields)
     return message("visualization_msgs/msg/MarkerArray", markers=markers)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
+import cv2
 import numpy as np
 
 from zb_perception.instances import Instances
@@ -15,7 +16,6 @@ from zb_perception.targets.target import Target
 from zb_perception.topics.images import cut_points_message, detections_message, image_message
 from zb_perception.topics.markers import markers_message
 from zb_perception.topics.targets import cloud_message, poses_message, targets_message
-from zb_perception.vectors import transformed
 
 MASK_TOPICS = {"detections": "vision_msgs/msg/Detection2DArray", "masks": "sensor_msgs/msg/Image"}
 TARGET_TOPICS = {
@@ -45,6 +45,10 @@ def overlay(frame: Frame, located: Located | None) -> np.ndarray:
     else:
         draw_cuts(picture, cut_points(frame, None))
     return picture
+
+
+def _moved(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return cv2.transform(points[:, None], matrix[:3])[:, 0] if len(points) else points
 
 
 class MaskOutputs:
@@ -84,7 +88,7 @@ class TargetOutputs:
     def publish_targets(self, header: Any, located: Located, target_from_camera: np.ndarray) -> list[Target]:
         """Returns them as they were published."""
         targets = [target.moved(target_from_camera) for target in located.targets]
-        self._send(header, targets, lambda: transformed(target_from_camera, located.obstacles()))
+        self._send(header, targets, lambda: _moved(located.obstacles(), target_from_camera))
         return targets
 
     def publish_no_targets(self, header: Any) -> None:

@@ -1,12 +1,13 @@
 """Targets and obstacles as standard messages."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from zb_perception.io import messages
-from zb_perception.io.messages import message
+from zb_perception.io.messages import maker, message
 from zb_perception.io.transforms import quaternion
 from zb_perception.targets.target import Target
 
@@ -15,40 +16,46 @@ _STALK_ERROR_M, _FLOAT32 = 0.003, 7
 
 def xyz(kind: str, values: Sequence[float]) -> Any:
     """A Point or a Vector3."""
-    return message(f"geometry_msgs/msg/{kind}", x=values[0], y=values[1], z=values[2])
+    return maker(f"geometry_msgs/msg/{kind}")(*values)
 
 
 def pose(position: np.ndarray, rotation: np.ndarray) -> Any:
-    x, y, z, w = quaternion(rotation)
-    turn = message("geometry_msgs/msg/Quaternion", x=x, y=y, z=z, w=w)
-    return message("geometry_msgs/msg/Pose", position=xyz("Point", position.tolist()), orientation=turn)
+    turn = maker("geometry_msgs/msg/Quaternion")(*quaternion(rotation))
+    return maker("geometry_msgs/msg/Pose")(xyz("Point", position.tolist()), turn)
 
 
-def hypothesis(class_id: str, score: float, **pose: Any) -> Any:
-    named = message("vision_msgs/msg/ObjectHypothesis", class_id=class_id, score=score)
-    placed = message("geometry_msgs/msg/PoseWithCovariance", **pose)
-    return message("vision_msgs/msg/ObjectHypothesisWithPose", hypothesis=named, pose=placed)
+@cache
+def _nowhere(first_covariance: float) -> Any:
+    """Shared by many messages, so it must never be changed."""
+    placed = message("geometry_msgs/msg/PoseWithCovariance")
+    placed.covariance[0] = first_covariance
+    return placed
+
+
+def hypothesis(class_id: str, score: float, placed: Any = None) -> Any:
+    named = maker("vision_msgs/msg/ObjectHypothesis")(class_id, score)
+    return maker("vision_msgs/msg/ObjectHypothesisWithPose")(named, placed or _nowhere(0))
 
 
 def _placed(class_id: str, target: Target, position: np.ndarray, extra_error: float = 0) -> Any:
-    covariance = np.diag([extra_error**2] * 3 + [target.axis_error**2] * 3)
-    covariance[:3, :3] += target.covariance
-    return hypothesis(class_id, target.score, pose=pose(position, target.rotation), covariance=covariance.ravel())
+    covariance = np.zeros(36)
+    covariance[::7] = (extra_error**2,) * 3 + (target.axis_error**2,) * 3
+    covariance.reshape(6, 6)[:3, :3] += target.covariance
+    placed = maker("geometry_msgs/msg/PoseWithCovariance")(pose(position, target.rotation), covariance)
+    return hypothesis(class_id, target.score, placed)
 
 
 def _detection(frame_id: str, target: Target) -> Any:
     if target.located:
-        results = [_placed(target.class_name, target, target.position)]
-        box = {"center": results[0].pose.pose, "size": xyz("Vector3", target.size.tolist())}
+        results, size = [_placed(target.class_name, target, target.position)], target.size.tolist()
     else:
-        results, box = [hypothesis(target.class_name, target.score)], {}
-        results[0].pose.covariance[0] = -1
+        results, size = [hypothesis(target.class_name, target.score, _nowhere(-1))], (0, 0, 0)
     if target.stalk is not None:
         results.append(_placed("stalk", target, target.stalk, _STALK_ERROR_M))
     if target.refusal:
         results.append(hypothesis(f"refused:{target.refusal}", 1.0))
-    header, bbox = messages.header(target.seen_ns, frame_id), message("vision_msgs/msg/BoundingBox3D", **box)
-    return message("vision_msgs/msg/Detection3D", header=header, results=results, bbox=bbox, id=target.id)
+    box = maker("vision_msgs/msg/BoundingBox3D")(results[0].pose.pose, xyz("Vector3", size))
+    return maker("vision_msgs/msg/Detection3D")(messages.header(target.seen_ns, frame_id), results, box, target.id)
 
 
 def targets_message(header: Any, targets: Sequence[Target]) -> Any:

@@ -13,6 +13,7 @@ from platformdirs import user_cache_path
 
 from zb_perception.errors import ZbError
 from zb_perception.inference import agreement
+from zb_perception.inference.backend import output_names
 from zb_perception.inference.cpu import CpuBackend
 from zb_perception.inference.model_file import Model
 from zb_perception.inference.tensorrt.builder import Precision, build_engine
@@ -49,7 +50,7 @@ class CachedEngine:
         return plan if hashlib.sha256(plan).digest() == stored[:_DIGEST_BYTES] else None
 
     def _load(self, plan: bytes) -> TensorRtBackend:
-        return TensorRtBackend(self._trt, self._gpu, plan, self._precision)
+        return TensorRtBackend(self._trt, self._gpu, plan, self._precision, output_names(self._model.info.mask_frame))
 
     def build(self, frames: Sequence[np.ndarray] = ()) -> tuple[TensorRtBackend, agreement.Agreement]:
         """Build, check on `frames` (procedural ones if there are none), and store. A failure retires the old engine."""

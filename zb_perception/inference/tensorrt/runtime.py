@@ -31,7 +31,7 @@ def _release(gpu: Gpu, resources: ExitStack) -> None:
 
 
 class TensorRtBackend:
-    def __init__(self, trt: ModuleType, gpu: Gpu, plan: bytes, precision: str) -> None:
+    def __init__(self, trt: ModuleType, gpu: Gpu, plan: bytes, precision: str, outputs: list[str]) -> None:
         self.description = f"tensorrt ({trt.__name__} {trt.__version__}, {precision}, {gpu.name})"
         self._gpu, self._logger = gpu, trt_logger(trt)
         gpu.make_current()
@@ -48,7 +48,7 @@ class TensorRtBackend:
             self._stream = gpu.call("cuStreamCreate", int(gpu.driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
             resources.callback(gpu.call, "cuStreamDestroy", self._stream)
             buffers = []
-            for name in (INPUT_NAME, *Outputs._fields):
+            for name in (INPUT_NAME, *outputs):
                 shape, dtype = tuple(engine.get_tensor_shape(name)), np.dtype(trt.nptype(engine.get_tensor_dtype(name)))
                 buffers.append(self._allocate(shape, dtype, resources))
                 if not context.set_tensor_address(name, int(buffers[-1].device)):
@@ -92,7 +92,7 @@ class TensorRtBackend:
         resources.callback(gpu.call, "cuGraphExecDestroy", executable)
         return executable
 
-    def run(self) -> Outputs:
+    def run(self, lowest_score: float = 0) -> Outputs:
         self._gpu.make_current()
         self._gpu.call("cuGraphLaunch", self._graph, self._stream)
         self._gpu.call("cuStreamSynchronize", self._stream)

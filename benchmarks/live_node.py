@@ -1,0 +1,149 @@
+"""The node with the starter, fed 720p colour and depth at 30 Hz, while every topic but the overlay is heard.
+
+Camera and planner are this process, on the same cores. DDS stays on loopback.
+"""
+
+import itertools
+import json
+import struct
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import cv2
+import numpy as np
+import rclpy
+import typer
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from zb_perception.bench import as_a_camera_sends_it
+from zb_perception.io import messages
+from zb_perception.io.arrival import COMPRESSED, Arrival
+from zb_perception.io.bag_reading import Bag
+from zb_perception.io.camera_topics import find_camera
+from zb_perception.ros.demo import keep_to_this_computer
+from zb_perception.ros.publishers import ros_type
+from zb_perception.shipped import DEMO_BAG
+from zb_perception.topics.outputs import MASK_TOPICS, TARGET_TOPICS
+
+HZ, WARM_UP_SECONDS = 30, 3
+# Where a serialised message has its first stamp: after the CDR header and, in TF, the number of transforms.
+STAMP_AT = {"/tf": 8}
+View = dict[str, tuple[str, bytearray]]
+
+
+def views(width: int, *, jpeg: bool) -> list[View]:
+    """The demo's pass there and back, serialised beforehand so that the camera costs no more than a driver does."""
+    bag, found, latest = Bag(DEMO_BAG), [], {}
+    camera = find_camera(bag.topics, None, None, None)
+    names = {camera.image: "image", camera.depth: "depth", camera.camera_info: "camera_info"}
+    for entry in (as_a_camera_sends_it(entry, camera, width) for entry in bag):
+        if entry.topic == camera.image and jpeg:
+            header, rgb = Arrival(entry.serialised, entry.type_name).decode()
+            content = messages.message(
+                COMPRESSED, header=header, format="jpeg", data=cv2.imencode(".jpg", rgb[..., ::-1])[1]
+            )
+            entry = entry._replace(type_name=COMPRESSED, serialised=messages.serialise(content))
+        latest[names.get(entry.topic, entry.topic)] = entry.type_name, bytearray(entry.serialised)
+        if entry.topic == camera.image:
+            found.append({topic: latest[topic] for topic in ("/tf_static", "/tf", "camera_info", "depth", "image")})
+    return found + found[-2:0:-1]
+
+
+class Robot:
+    def __init__(self, view: View) -> None:
+        self.node, self.publishers = rclpy.create_node("robot"), {}
+        self.heard: dict[str, dict[int, int]] = {}
+        """For each topic, when each stamp's message came."""
+        self.status: dict[str, str] = {}
+        for topic, (kind, _) in view.items():
+            durability = DurabilityPolicy.TRANSIENT_LOCAL if topic == "/tf_static" else DurabilityPolicy.VOLATILE
+            self.publishers[topic] = self.node.create_publisher(
+                ros_type(kind), topic, QoSProfile(depth=2, durability=durability)
+            )
+        self.publishers["/tf_static"].publish(bytes(view["/tf_static"][1]))
+        for topic, kind in (MASK_TOPICS | TARGET_TOPICS).items():
+            if topic != "overlay":
+                times = self.heard[topic] = {}
+                self.node.create_subscription(
+                    ros_type(kind), f"/zb_perception/{topic}", self.noting(times), 5, raw=True
+                )
+        self.node.create_subscription(DiagnosticArray, "/diagnostics", self.on_status, 1)
+
+    @staticmethod
+    def noting(times: dict[int, int]) -> Any:
+        def note(serialised: bytes) -> None:
+            seconds, nanoseconds = struct.unpack_from("<iI", serialised, 4)
+            times[seconds * 10**9 + nanoseconds] = time.time_ns()
+
+        return note
+
+    def on_status(self, message: Any) -> None:
+        self.status = {entry.key: entry.value for entry in message.status[0].values}
+
+    def play(self, pictures: Any, seconds: float) -> list[int]:
+        started, stamps = time.monotonic(), []
+        for number in range(round(seconds * HZ)):
+            time.sleep(max(started + number / HZ - time.monotonic(), 0))
+            stamps.append(time.time_ns())
+            for topic, (_, serialised) in next(pictures).items():
+                if topic != "/tf_static":
+                    struct.pack_into("<iI", serialised, STAMP_AT.get(topic, 4), *divmod(stamps[-1], 10**9))
+                    self.publishers[topic].publish(bytes(serialised))
+        return stamps
+
+
+def kilobytes(pid: int) -> dict[str, int]:
+    lines = (line.split() for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return {words[0][:-1]: int(words[1]) for words in lines if words[-1] == "kB"}
+
+
+def main(
+    seconds: float = 30,
+    width: int = 1280,
+    jpeg: Annotated[bool, typer.Option("--jpeg", help="Send colour compressed.")] = False,
+) -> None:
+    frames, options = views(width, jpeg=jpeg), "-p world_frame:=world -p allow_synthetic_model:=true"
+    with tempfile.TemporaryDirectory() as logs:
+        keep_to_this_computer(logs)
+        rclpy.init()
+        robot, executor, pictures = Robot(frames[0]), SingleThreadedExecutor(), itertools.cycle(frames)
+        executor.add_node(robot.node)
+        (spinning := threading.Thread(target=executor.spin)).start()
+        launched_ns = time.time_ns()
+        node = subprocess.Popen([sys.executable, "-m", "zb_perception", "node", "--ros-args", *options.split()])
+        try:
+            while not robot.heard["detections"] and node.poll() is None:
+                robot.play(pictures, 0.2)
+            robot.play(pictures, WARM_UP_SECONDS)
+            stamps, status = robot.play(pictures, seconds), robot.status
+            time.sleep(0.3)
+            memory = kilobytes(node.pid)
+        finally:
+            node.terminate()
+            node.wait()
+            executor.shutdown()
+            spinning.join()
+    result: dict[str, Any] = {
+        "seconds_to_first_result": round((min(robot.heard["detections"].values()) - launched_ns) / 1e9, 2)
+    }
+    for topic in ("masks", "prune_targets", "pick_targets"):
+        ms = [(robot.heard[topic][stamp] - stamp) / 1e6 for stamp in stamps if stamp in robot.heard[topic]]
+        result[topic] = {
+            "a_second": round(len(ms) / seconds, 1),
+            "median_and_99th_ms": np.percentile(ms, (50, 99)).round(1).tolist(),
+        }
+    result["mb"] = {name: round(memory[name] * 1024 / 1e6) for name in ("VmHWM", "RssAnon", "RssFile", "RssShmem")}
+    print(
+        json.dumps(result | {"stages": {key: value for key, value in status.items() if key.endswith("_ms")}}, indent=1)
+    )
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,54 @@
+"""Making a model fit for int8: the range of each map on real photos, and what rounding to those ranges costs."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from zb_perception.errors import ZbError
+from zb_perception.evaluation import check_classes, evaluate
+from zb_perception.inference import int8
+from zb_perception.inference.cpu import CpuBackend, import_openvino
+from zb_perception.inference.letterbox import letterbox
+from zb_perception.inference.model_file import Model
+from zb_perception.inference.segmenter import Segmenter
+from zb_perception.io.coco import DataSet
+from zb_perception.io.images import read_photo
+
+_MOST_CALIBRATED, _MOST_SCORED, _MOST_LOSS = 64, 200, 0.01
+
+
+def _some(data: DataSet, most: int) -> DataSet:
+    return replace(data, photos=data.photos[:: (len(data.photos) - 1) // most + 1])
+
+
+def _ranges(model: Model, data: DataSet) -> int8.Ranges:
+    """The means of each photo's extremes, so that one odd photo costs the others no precision."""
+    core, names = import_openvino().Core(), int8.wanted_tensors(model.graph)
+    network = core.read_model(model.graph.SerializeToString())
+    network.add_outputs(names)
+    request, extremes = (
+        core.compile_model(network, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}).create_infer_request(),
+        [],
+    )
+    for photo in data.photos:
+        letterbox(read_photo(photo.path), request.get_input_tensor().data[0])
+        request.infer(share_outputs=True)
+        extremes.append([(values.min(), values.max()) for values in (request.get_tensor(name).data for name in names)])
+    return {name: (low, high) for name, (low, high) in zip(names, np.mean(extremes, 0).tolist(), strict=True)}
+
+
+def calibrate(model: Model, data: DataSet) -> tuple[int8.Ranges, dict[str, dict[str, float]]]:
+    """The ranges, and the scores in both precisions. It refuses if mask AP, the steadier of the two, falls too far."""
+    check_classes(data, model.info.classes)
+    ranges, scores = _ranges(model, _some(data, _MOST_CALIBRATED)), {}
+    for name, graph in (("fp32", model.graph), ("int8", int8.to_int8(model.graph, ranges))):
+        with closing(Segmenter.around(CpuBackend(graph, exact=True), model.info)) as segmenter:
+            metrics = evaluate(segmenter, _some(data, _MOST_SCORED), progress=True).metrics
+        scores[name] = {key: metrics[key] or 0.0 for key in ("mask_ap", "mask_ap50")}
+    before, after = scores["fp32"]["mask_ap"], scores["int8"]["mask_ap"]
+    if not before:
+        raise ZbError(f"--int8: the model finds none of the labels in {data.path}, so they cannot show what int8 costs")
+    if before - after > _MOST_LOSS:
+        raise ZbError(f"int8 would lower mask AP from {before:.3f} to {after:.3f}, so nothing was written; omit --int8")
+    return ranges, scores

@@ -1,0 +1,60 @@
+"""The trunk in 8-bit integers, written into the graph as pairs of QuantizeLinear and DequantizeLinear."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from zb_perception.inference.operators import tensor_types
+from zb_perception.inference.precision import rebuilt, trunk_nodes
+
+Ranges = Mapping[str, tuple[float, float]]
+"""The lowest and the highest value that each tensor is to hold."""
+_WEIGHT_LEVELS = 63
+"""Half of what a byte holds. A CPU without VNNI adds products in 16 bits, and full weights overflow them."""
+
+
+def wanted_tensors(model: onnx.ModelProto) -> list[str]:
+    """The maps that the trunk's convolutions read. Attention's pooled vectors cost nothing, and stay as they are."""
+    types, flags = tensor_types(model), trunk_nodes(model.graph)
+    read = [
+        node.input[0] for node, flag in zip(model.graph.node, flags, strict=True) if flag and node.op_type == "Conv"
+    ]
+    return [name for name in dict.fromkeys(read) if min(d.dim_value for d in types[name].shape.dim[2:]) >= 2]
+
+
+def to_int8(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
+    """Each convolution that reads one of `ranges` gets rounded inputs and weights. All else keeps its floats."""
+    weights = {tensor.name: tensor for tensor in model.graph.initializer}
+    nodes: list[onnx.NodeProto] = []
+
+    def constants(name: str, **values: np.ndarray) -> list[str]:
+        weights.update({f"{name}.{key}": numpy_helper.from_array(v, f"{name}.{key}") for key, v in values.items()})
+        return [f"{name}.{key}" for key in values]
+
+    def rounded_weights(name: str) -> str:
+        values = numpy_helper.to_array(weights[name])
+        scale = np.abs(values).max((1, 2, 3)).clip(1e-8) / np.float32(_WEIGHT_LEVELS)
+        steps = np.rint(values / scale[:, None, None, None]).astype(np.int8)
+        inputs = constants(name, steps=steps, scale=scale, zero=np.zeros(len(scale), np.int8))
+        nodes.append(helper.make_node("DequantizeLinear", inputs, [f"{name}.int8"], axis=0))
+        return f"{name}.int8"
+
+    def round_map(name: str) -> None:
+        low, high = ranges[name]
+        scale, zero = (high / 255, np.array(0, np.uint8)) if low >= 0 else (max(-low, high) / 127, np.array(0, np.int8))
+        shared = constants(name, scale=np.array(max(scale, 1e-8), np.float32), zero=zero)
+        nodes.append(helper.make_node("QuantizeLinear", [name, *shared], [f"{name}.steps"]))
+        nodes.append(helper.make_node("DequantizeLinear", [f"{name}.steps", *shared], [f"{name}.int8"]))
+
+    for original in model.graph.node:
+        node = onnx.NodeProto()
+        node.CopyFrom(original)
+        if node.op_type == "Conv" and node.input[0] in ranges and node.input[1] in weights:
+            node.input[:2] = f"{node.input[0]}.int8", rounded_weights(node.input[1])
+        nodes.append(node)
+        for name in node.output:
+            if name in ranges:
+                round_map(name)
+    return rebuilt(model, nodes, weights.values())
