@@ -3,7 +3,7 @@ PYTHON ?= python3
 RUN := env -u PYTHONPATH -u LD_LIBRARY_PATH -u AMENT_PREFIX_PATH -u CMAKE_PREFIX_PATH -u ROS_DISTRO PATH="$(CURDIR)/.venv/bin:$$PATH"
 INSTALL := $(RUN) python -m pip install --quiet -c constraints.txt
 
-.PHONY: demo setup test test-oldest lint bench starter
+.PHONY: demo setup test test-oldest lint bench bench-gpu starter
 
 demo: .venv/messages.done
 	$(RUN) zb demo
@@ -52,11 +52,13 @@ test-oldest: setup $(OLDEST)/done
 	$(RUN) pytest -q test/test_import_rules.py
 	$(OLD_RUN) pytest $(ROBOT_TESTS)
 
-# make bench MODEL=model.onnx PHOTOS=folder
+# make bench TRAIN_SET=train.json TEST_SET=test.json. The first time, it trains four contenders for 25 minutes each.
 bench: setup
 	$(RUN) python -m pip install --quiet --no-deps -r benchmarks/requirements.txt
-	$(RUN) python benchmarks/frame_to_masks.py "$(MODEL)" "$(PHOTOS)"
-	$(RUN) python benchmarks/interfaces.py "$(MODEL)" "$(PHOTOS)"
+	$(RUN) python benchmarks/side_by_side.py runs/bench --train "$(TRAIN_SET)" --test "$(TEST_SET)"
+
+bench-gpu: setup
+	$(RUN) python benchmarks/gpu.py
 
 # The shipped model, made anew in runs/starter. Training resumes if it is stopped. See docs/starter.md.
 STARTER := runs/starter
@@ -72,4 +74,4 @@ starter: setup
 	  --set schedule.decay=none --set schedule.validations=4
 	$(TRAIN) --out $(STARTER)/full --minutes $(FULL_MINUTES) --set start_from=$(STARTER)/small --set schedule.validations=6
 	$(RUN) zb export $(STARTER)/full --half --out $(STARTER)/starter.onnx --weights $(STARTER)/starter.safetensors \
-	  --set class_thresholds.cluster=0.55 --set class_thresholds.retained=0.4
+	  --int8 $(STARTER)/val/annotations.json --set class_thresholds.cluster=0.55 --set class_thresholds.retained=0.4

@@ -1,7 +1,9 @@
-"""Time a model through each interface that users call: Python, the CLI and topics."""
+"""Time a model through each interface that users call from outside Python: the CLI, and topics with each DDS profile."""
 
 import array
+import itertools
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,40 +11,49 @@ import tempfile
 import time
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Annotated
 
 import cv2
 import numpy as np
 import typer
 
-from zb_perception import Segmenter
 from zb_perception.evaluation.text import table
-from zb_perception.io.sources import find_media, sample_photos
+from zb_perception.io.coco import read_data_set
+from zb_perception.io.images import read_photo
 from zb_perception.ros.dds import use_profile
+from zb_perception.shipped import DEMO_BAG
 
 _ZB = (sys.executable, "-m", "zb_perception")
 _FRAMES, _RATE_HZ = 240, 30
 
 
-def python_api(model: Path, photos: list[np.ndarray]) -> str:
-    segmenter, rows = Segmenter(model), []
-    for size_wh in ((640, 480), (1280, 720), (1920, 1080), (4096, 2304)):
-        milliseconds = []
-        for frame in (cv2.resize(photo, size_wh) for photo in photos * 2):
-            started = time.perf_counter()
-            segmenter(frame).label_image()
-            milliseconds.append(1000 * (time.perf_counter() - started))
-        rows.append(["{}x{}".format(*size_wh), f"{np.median(milliseconds):.1f}"])
-    return table(["Segmenter and label_image", "median ms"], rows)
+def _seconds(*arguments: object) -> str:
+    started = time.perf_counter()
+    subprocess.run([*_ZB, *map(str, arguments)], check=True, capture_output=True)
+    return f"{time.perf_counter() - started:.1f}"
 
 
-def command_line(model: Path, folder: Path) -> str:
-    files, rows = list(find_media([folder])), []
-    for paths in (files[:1], files):
-        with tempfile.TemporaryDirectory() as out:
-            started = time.perf_counter()
-            subprocess.run([*_ZB, "predict", *paths, "--model", model, "--out", out], check=True, capture_output=True)
-            rows.append([len(paths), f"{time.perf_counter() - started:.1f}"])
-    return table(["zb predict, photos", "seconds"], rows)
+def command_line(model: Path, data: Path) -> str:
+    photos, views = [photo.path for photo in read_data_set(data).photos], 48
+    with tempfile.TemporaryDirectory() as scratch:
+        (many := Path(scratch, "photos")).mkdir()
+        for number, photo in zip(range(1000), itertools.cycle(photos)):
+            shutil.copy(photo, many / f"{number}{photo.suffix}")
+        commands = {
+            "zb predict, 1 photo": ("predict", photos[0], "--model", model, "--out", f"{scratch}/one"),
+            "zb predict, 1,000 photos": ("predict", many, "--model", model, "--out", f"{scratch}/many"),
+            f"zb eval, {len(photos)} photos": ("eval", model, "--data", data),
+            "zb replay, the demo pass": (
+                "replay",
+                DEMO_BAG,
+                "--set",
+                "world_frame=world",
+                "--out",
+                f"{scratch}/replay",
+            ),
+            f"zb synth, {views} views": ("synth", "--frames", views, "--out", f"{scratch}/synth"),
+        }
+        return table(["start to end", "seconds"], [[name, _seconds(*words)] for name, words in commands.items()])
 
 
 def stream(frames: list[np.ndarray], with_profile: bool) -> list[float]:
@@ -101,9 +112,9 @@ def topics(model: Path, photos: list[np.ndarray]) -> str:
     return table(["camera's Fast DDS", "frames answered", "stamp to mask, median ms", "99th percentile"], rows)
 
 
-def main(model: Path, photos: Path) -> None:
-    sample = sample_photos([photos])
-    print(python_api(model, sample), command_line(model, photos), topics(model, sample), sep="\n\n")
+def main(model: Path, data: Annotated[Path, typer.Argument(help="A COCO file.")]) -> None:
+    sample = [read_photo(photo.path) for photo in read_data_set(data).photos[:16]]
+    print(command_line(model, data), topics(model, sample), sep="\n\n")
 
 
 if __name__ == "__main__":

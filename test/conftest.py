@@ -6,6 +6,9 @@ import pytest
 from helpers import TINY, as_options, zb
 from hypothesis import settings
 
+import zb_perception.pipeline  # noqa: F401
+from zb_perception.targets import compiled
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -31,6 +34,12 @@ def pytest_collection_modifyitems(items):
 def private_folders(tmp_path_factory):
     os.environ["ROS_LOG_DIR"] = str(tmp_path_factory.mktemp("ros_log"))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_geometry():
+    """Or else the first node of a fresh checkout would spend its test's patience on compiling."""
+    compiled.prepare()
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from zb_perception.inference.backend import INPUT_NAME, Outputs
+from zb_perception.inference.backend import INPUT_NAME
 from zb_perception.inference.cpu import CpuBackend
 
 driver = pytest.importorskip("cuda.bindings.driver")
@@ -109,11 +109,12 @@ def like(real_class, **methods):
 def runtime_class(gpu, graph, spoil):
     """A `trt.Runtime` whose engines run `graph` on the CPU, and pass its outputs through `spoil(plan, outputs)`."""
     cpu, addresses = CpuBackend(graph, exact=True), {}
-    tensors = {INPUT_NAME: cpu.input} | cpu.run()._asdict()
+    names = [value.name for value in graph.graph.output]
+    tensors = {INPUT_NAME: cpu.input} | dict(zip(names, cpu.run(), strict=True))
 
     def execute(plan):
         ctypes.memmove(cpu.input.ctypes.data, addresses[INPUT_NAME], cpu.input.nbytes)
-        for name, values in zip(Outputs._fields, spoil(plan, cpu.run()), strict=True):
+        for name, values in zip(names, spoil(plan, cpu.run()), strict=True):
             ctypes.memmove(addresses[name], np.ascontiguousarray(values).tobytes(), values.nbytes)
 
     def engine(plan):

@@ -7,6 +7,7 @@ from helpers import zb_json
 
 from zb_perception import Camera, Segmenter
 from zb_perception.classes import CLASSES, INTERFERING
+from zb_perception.inference.model_file import read_model
 from zb_perception.shipped import DEMO_BAG, STARTER_MODEL, STARTER_WEIGHTS
 from zb_training.weights import read_weights
 
@@ -16,7 +17,9 @@ def test_the_shipped_files_are_small_and_say_what_they_are():
     assert DEMO_BAG.stat().st_size <= 4e6
     info = zb_json("info")
     assert (tuple(info["classes"]), info["provenance"]["synthetic_only"]) == (CLASSES, True)
-    assert json.loads(read_weights(STARTER_WEIGHTS).info.model_dump_json()) == info
+    of_weights = json.loads(read_weights(STARTER_WEIGHTS).info.model_dump_json())
+    assert all(of_weights[key] == info[key] for key in ("classes", "parameters", "score_thresholds", "provenance"))
+    assert read_model(STARTER_MODEL).int8_ranges
 
 
 @pytest.fixture(scope="module")

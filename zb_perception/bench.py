@@ -51,6 +51,13 @@ def as_a_camera_sends_it(entry: Entry, camera: CameraTopics, width: int) -> Entr
     return entry._replace(type_name=kind, serialised=bytes(messages.serialise(content)))
 
 
+def demo_frames(width: int) -> list[np.ndarray]:
+    bag = Bag(DEMO_BAG)
+    camera = find_camera(bag.topics, None, None, None)
+    entries = (as_a_camera_sends_it(entry, camera, width) for entry in bag if entry.topic == camera.image)
+    return [Arrival(entry.serialised, entry.type_name).decode()[1] for entry in entries]
+
+
 def _looped(bag: Bag, change: Callable[[Entry], Entry]) -> Iterator[Entry]:
     for turn in itertools.count():
         yield from (change(entry)._replace(recorded_ns=entry.recorded_ns + turn * _LOOP_NS) for entry in bag)

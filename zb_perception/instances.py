@@ -32,12 +32,15 @@ class MaskCrop(NamedTuple):
 
     def overlap(self, other: "MaskCrop") -> float:
         """As a share of the smaller mask."""
-        own, others = self.xyxy, other.xyxy
-        if own[0] >= others[2] or others[0] >= own[2] or own[1] >= others[3] or others[1] >= own[3]:
+        (own, x, y), (others, other_x, other_y) = self, other
+        if x >= other_x + others.shape[1] or other_x >= x + own.shape[1]:
             return 0
-        (left, top), (right, bottom) = map(max, own[:2], others[:2]), map(min, own[2:], others[2:])
+        if y >= other_y + len(others) or other_y >= y + len(own):
+            return 0
+        left, top, (right, bottom) = max(x, other_x), max(y, other_y), map(min, self.xyxy[2:], other.xyxy[2:])
         a, b = (crop.pixels[top - crop.y : bottom - crop.y, left - crop.x : right - crop.x] for crop in (self, other))
-        return np.count_nonzero(a & b) / max(min(np.count_nonzero(self.pixels), np.count_nonzero(other.pixels)), 1)
+        shared = int(np.count_nonzero(a & b))
+        return shared and shared / int(min(np.count_nonzero(own), np.count_nonzero(others)))
 
 
 class Origin(NamedTuple):

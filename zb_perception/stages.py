@@ -1,5 +1,6 @@
 """From a camera's messages to the output topics. The node runs the two stages in threads, and a replay in turn."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,10 +45,12 @@ class Segmented(NamedTuple):
 def load(settings: Settings) -> tuple[Ensemble, Pipeline]:
     """The models run once and the geometry is compiled, so that the first frame is as quick as the rest."""
     self_mask = read_photo(Path(settings.self_mask).expanduser()).max(2) > 127 if settings.self_mask else None
-    models = Ensemble(settings.model, settings.backend, settings.precision)
-    models.set_score_threshold(settings.threshold)
-    models(np.zeros((64, 64, 3), np.uint8))
-    compiled.prepare()
+    with ThreadPoolExecutor(1) as pool:
+        geometry = pool.submit(compiled.prepare)
+        models = Ensemble(settings.model, settings.backend, settings.precision)
+        models.set_score_threshold(settings.threshold)
+        models(np.zeros((64, 64, 3), np.uint8))
+        geometry.result()
     return models, Pipeline(settings, self_mask)
 
 

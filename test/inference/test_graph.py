@@ -52,7 +52,7 @@ class Spoilt(CpuBackend):
         super().__init__(graph, exact=True)
         self.spoil = spoil
 
-    def run(self):
+    def run(self, lowest_score=0):
         outputs = super().run()
         return outputs._replace(**self.spoil(outputs))
 
@@ -60,12 +60,12 @@ class Spoilt(CpuBackend):
 FAULTS = {
     "nothing found": lambda o: {"scores": o.scores * 0},
     "low scores": lambda o: {"scores": o.scores * 0.7},
-    "blank masks": lambda o: {"mask_logits": o.mask_logits * 0 - 16},
-    "shifted masks": lambda o: {"mask_logits": np.roll(o.mask_logits, 2, axis=2)},
-    "masks of other slots": lambda o: {"mask_logits": o.mask_logits[::-1]},
+    "blank masks": lambda o: {"masks": o.masks * 0 - 16},
+    "shifted masks": lambda o: {"mask_basis": np.roll(o.mask_basis, 2, axis=1)},
+    "masks of other slots": lambda o: {"masks": o.masks[::-1]},
     "shifted boxes": lambda o: {"boxes": o.boxes + 12},
     "swapped classes": lambda o: {"class_probs": o.class_probs[:, ::-1]},
-    "not numbers": lambda o: {"mask_logits": o.mask_logits * np.nan},
+    "not numbers": lambda o: {"masks": o.masks * np.nan},
 }
 
 

@@ -50,7 +50,7 @@ def rig(model, monkeypatch, tmp_path):
         return precision.encode()
 
     def spoil(plan, outputs):
-        return outputs._replace(mask_logits=outputs.mask_logits * 0 - 16) if plan.decode() in rig.wrong else outputs
+        return outputs._replace(masks=outputs.masks * 0 - 16) if plan.decode() in rig.wrong else outputs
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setitem(sys.modules, "cuda.bindings.driver", rig.gpu)

@@ -5,6 +5,7 @@ import torch
 from helpers import QUICK
 
 from zb_perception.inference import operators
+from zb_perception.inference.mask_stage import split_off_mask_head
 from zb_perception.inference.model_file import read_model
 from zb_perception.inference.tensorrt.builder import build_engine
 from zb_perception.inference.tensorrt.system import import_tensorrt
@@ -16,7 +17,7 @@ from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.model.objective import training_losses
 from zb_training.recipe import load_recipe
 
-SMALL = QUICK | {"schedule.steps": 2, "box_head.detections": 8, "schedule.mask_rois": 4}
+SMALL = QUICK | {"schedule.steps": 2, "box_head.detections": 10, "schedule.mask_rois": 4}
 NARROW = {"fpn.channels": [32] * 4, "box_head.hidden": 64, "mask_head.channels": 16}
 CONVNEXT = {"backbone.name": "convnext_tiny.fb_in1k", "backbone.norm_outputs": True}
 RESNET_18 = {"backbone.name": "resnet18.a1_in1k"}
@@ -62,7 +63,10 @@ def test_it_trains_and_exports(variant, train_set, tmp_path):
     assert train(recipe, train_set, tmp_path / "run", device="cpu")["steps"] == recipe.schedule.steps
     check = export(tmp_path / "run", tmp_path / "model.onnx")["check"]
     assert check["candidates_matched"] >= 0.95 * check["candidates"] > 0
-    assert operators.tensorrt_problems(read_model(tmp_path / "model.onnx").graph) == []
+    graph = read_model(tmp_path / "model.onnx").graph
+    assert operators.tensorrt_problems(graph) == []
+    # The check above has so held the CPU's separate mask stage to torch, wherever there can be one.
+    assert bool(split_off_mask_head(graph)) == (recipe.mask_head.kind == "roi" and not recipe.mask_head.scoring)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

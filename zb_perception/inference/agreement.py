@@ -94,8 +94,8 @@ def _has_partner(slot: int, own: Outputs, other: Outputs, info: ModelInfo, toler
         & (_box_iou(own.boxes[slot], other.boxes) >= tolerance.box_iou)
         & (np.abs(own.class_probs[slot] - other.class_probs).max(1) <= tolerance.class_probability)
     )
-    logits = whole_logits(own, info, slot)
-    return any(_soft_iou(logits, whole_logits(other, info, i)) >= tolerance.mask_iou for i in np.flatnonzero(alike))
+    logits, partners = whole_logits(own, info, slot), np.flatnonzero(alike).tolist()
+    return any(_soft_iou(logits, whole_logits(other, info, i)) >= tolerance.mask_iou for i in partners)
 
 
 def compare(

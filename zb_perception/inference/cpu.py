@@ -86,7 +86,7 @@ class CpuBackend:
             if self._mask_head is None:
                 return Outputs(*outputs)
             boxes, scores, class_probs, overflow = outputs[:4]
-            masks = self._mask_head.run(np.count_nonzero((scores >= lowest_score) & (scores > 0)))
+            masks = self._mask_head.run(int(np.count_nonzero((scores >= lowest_score) & (scores > 0))))
             return Outputs(boxes, scores, class_probs, masks, overflow)
         except RuntimeError as error:
             raise ZbError(f"OpenVINO failed: {error}") from error

@@ -81,7 +81,7 @@ class Cloud(NamedTuple):
     @classmethod
     def of(cls, scene: Scene, farthest: float) -> "Cloud":
         depth_hw = scene.layers.depth_m.shape
-        step = max(round(max(depth_hw) / _CELLS_ACROSS), 1)
+        step = min(max(round(max(depth_hw) / _CELLS_ACROSS), 1), *depth_hw)
         cells = _nearest_readings(scene.layers, step)
         screens = cv2.morphologyEx(cells, cv2.MORPH_CLOSE, np.ones((_SCREEN_CELLS,) * 2, np.uint8))
         if (very_near := cells < _VERY_NEAR_M).any():

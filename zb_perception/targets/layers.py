@@ -82,7 +82,7 @@ def instance_at(layers: Layers, pixel: complex) -> int:
 
 
 @inner
-def reading(depth_m: float) -> float:
+def reading(depth_m: np.float32) -> np.float32:
     return depth_m if (depth_m >= _NEAREST_M) & (depth_m <= _FARTHEST_M) else np.float32(math.inf)
 
 
@@ -92,7 +92,7 @@ def depth_at(layers: Layers, pixel: complex) -> float:
     rows, columns = layers.depth_m.shape
     x = np.rint((pixel.real + 0.5) * (columns / layers.width) - 0.5)
     y = np.rint((pixel.imag + 0.5) * (rows / layers.height) - 0.5)
-    return reading(layers.depth_m[int(y), int(x)]) if 0 <= x < columns and 0 <= y < rows else math.inf
+    return float(reading(layers.depth_m[int(y), int(x)])) if 0 <= x < columns and 0 <= y < rows else math.inf
 
 
 @kernel

@@ -131,7 +131,7 @@ def _runs_on_behind(points: np.ndarray, cut: Target) -> bool:
     variances, ways = np.linalg.eigh(moments[:, :3, :3] - centres[:, None] * centres[..., None])
     straight = variances[:, 2] > 4 * variances[:, 1]
     aims = vectors.length(vectors.across(centres, ways[..., 2])) < _AIMS_WITHIN_M
-    return np.count_nonzero(np.where(straight, aims, rows[:, 0] > -cut.size[0])) >= 2
+    return bool(np.where(straight, aims, rows[:, 0] > -cut.size[0]).sum() >= 2)
 
 
 def obstacles(scene: Scene, cloud: Cloud, target: Target, turn: np.ndarray, settings: TargetSettings) -> Obstacles:

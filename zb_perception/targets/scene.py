@@ -74,7 +74,7 @@ class Scene:
             if self_mask is not None:
                 own = cv2.resize((self_mask > 0).view(np.uint8), depth_m.shape[::-1], interpolation=cv2.INTER_NEAREST)
                 depth_m = np.where(own, np.inf, depth_m)
-            depth_m = np.require(depth_m, np.float32, "CAWE")
+            depth_m = np.require(depth_m, np.float32, ("C", "A", "W", "E"))
         self.instances, self.camera = instances, camera
         self.rgb = None if rgb is None else np.ascontiguousarray(rgb)
         self.layers = _layers(instances, _NO_DEPTH if depth_m is None else depth_m, camera.fx)

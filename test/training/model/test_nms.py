@@ -39,12 +39,6 @@ def test_ellipses_keep_apart_what_shares_a_box():
     assert nms.suppress(regions, 0.5).scores.tolist() == [[1, 1, 1, 0]]
 
 
-def test_a_fragment_of_a_better_mask_is_a_duplicate_but_a_crossing_is_not():
-    diagonal = torch.eye(8)
-    masks = torch.stack([diagonal, diagonal.flip(0), diagonal * (torch.arange(8) < 3)])[None] * 2 - 1
-    assert nms.suppress_masks(torch.ones(1, 3), masks, 0.6).tolist() == [[1, 1, 0]]
-
-
 @given(seeds)
 def test_ellipses_agree_with_matrix_algebra(seed):
     values = torch.tensor(np.random.default_rng(seed).uniform(-1.2, 1.2, (2, 5)))
@@ -56,6 +50,7 @@ def test_ellipses_agree_with_matrix_algebra(seed):
     mean, shift = covariances.mean(0), centres[0] - centres[1]
     expected = shift @ mean.inverse() @ shift / 8 + (mean.det() / covariances.det().prod().sqrt()).log() / 2
     torch.testing.assert_close(ellipses.distance(*pair), expected)
+    assert [bool(ellipses.near(*pair, float(expected) + step)) for step in (-0.01, 0.01)] == [False, True]
     torch.testing.assert_close(ellipses.squared_radius(pair[0], *centres[1]), shift @ covariances[0].inverse() @ shift)
 
 

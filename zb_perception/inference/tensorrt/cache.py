@@ -18,7 +18,7 @@ from zb_perception.inference.cpu import CpuBackend
 from zb_perception.inference.model_file import Model
 from zb_perception.inference.tensorrt.builder import Precision, build_engine
 from zb_perception.inference.tensorrt.runtime import TensorRtBackend
-from zb_perception.inference.tensorrt.system import Gpu, import_tensorrt
+from zb_perception.inference.tensorrt.system import open_system
 from zb_perception.io import atomic
 
 # Raise it when a change to the builder or to the check should retire the engines that users have.
@@ -36,7 +36,7 @@ class CachedEngine:
 
     def __init__(self, model: Model, precision: Precision) -> None:
         self._model, self._precision = model, precision
-        self._trt, self._gpu = import_tensorrt(), Gpu()
+        self._trt, self._gpu = open_system()
         parts = (model.sha256[:24], self._gpu.name, self._gpu.capability, self._trt.__name__, self._trt.__version__)
         key = re.sub(r"[^\w.]+", "-", "-".join((*parts, precision, f"v{_CACHE_VERSION}")))
         self.path: Path = user_cache_path("zb_perception") / "engines" / f"{key}.engine"

@@ -82,3 +82,15 @@ class Gpu:
     def make_current(self) -> None:
         """A context belongs to a thread, and the node loads a model on one thread and runs it on another."""
         self.call("cuCtxSetCurrent", self._context)
+
+
+def open_system() -> tuple[ModuleType, Gpu]:
+    """The GPU is looked for first, since importing TensorRT takes 100 MB that a computer with none can spare."""
+    try:
+        gpu = Gpu()
+    except TensorRtAbsent:
+        raise
+    except ZbError:
+        import_tensorrt()  # With no TensorRT either, that is the cause to give.
+        raise
+    return import_tensorrt(), gpu
