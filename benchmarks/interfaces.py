@@ -1,4 +1,4 @@
-"""Time a model through each interface that users call from outside Python: the CLI, and topics with each DDS profile."""
+"""Time a model through the CLI, and through topics with each DDS profile."""
 
 import array
 import itertools

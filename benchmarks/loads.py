@@ -14,6 +14,7 @@ from zb_perception.inference.letterbox import letterbox
 from zb_perception.inference.paste import paste_mask
 from zb_perception.io import messages
 from zb_perception.io.arrival import COMPRESSED, Arrival
+from zb_perception.memory import keep_freed_memory
 from zb_perception.pipeline import Geometry, Pipeline
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.topics.outputs import MaskOutputs, TargetOutputs
@@ -90,6 +91,7 @@ def by_count(count: int) -> list[Any]:
 
 
 if __name__ == "__main__":
+    keep_freed_memory()
     starter, view = Segmenter(), demo_frames(1280)[0]
     titles = ["frame", "decoding a JPEG", "resize", "pasting a diagonal", "Segmenter and label_image"]
     print(table(titles, [by_size(size_hw, starter, view) for size_hw in _SIZES_HW]), end="\n\n")

@@ -1,7 +1,5 @@
 """Changes that speed up training on a CPU and leave its results as they are."""
 
-import ctypes
-import platform
 from functools import partial
 from typing import Any
 
@@ -10,16 +8,6 @@ import torch.nn.functional as F
 from timm.optim import muon
 from torch import Tensor, nn
 from torch.nn.grad import conv2d_weight
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-
-
-def keep_freed_memory() -> None:
-    """glibc returns large blocks to the kernel, so each step would fault in its activations page by page."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-        libc.mallopt(_M_MMAP_MAX, 0)
 
 
 def run_muon_in_fp32() -> None:

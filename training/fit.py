@@ -26,6 +26,7 @@ from zb_perception.evaluation import check_classes
 from zb_perception.inference.model_info import Provenance
 from zb_perception.io import atomic
 from zb_perception.io.coco import DataSet, read_data_set
+from zb_perception.memory import keep_freed_memory
 from zb_perception.schema import Schema
 from zb_training import cpu_speedups, hardware
 from zb_training.clock import Clock
@@ -110,7 +111,7 @@ def _fit(training: Training, data: DataSet, device: str, step: int, world: World
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     batches = Batches(data, training.model.recipe, stream=(step, world.rank))
     if device == "cpu":
-        cpu_speedups.keep_freed_memory()
+        keep_freed_memory(everything=True)
         cpu_speedups.use_fast_depthwise(training.model)
         if hardware.choose_precision(device) == "32-true":
             cpu_speedups.run_muon_in_fp32()

@@ -47,13 +47,14 @@ def draw_labels(
 
 
 def draw_overlay(rgb: np.ndarray, instances: Instances) -> np.ndarray:
-    """A copy of `rgb` with a colour for each instance, so that two merged neighbours would show."""
+    """A copy of `rgb` with a colour for each instance, so that two merged neighbours would show. Up to 255."""
     picture, scale = rgb.copy(), _scale(rgb)
     thickness = max(round(scale), 1)
     colours = [distinct_colour(index) for index in range(len(instances))]
-    for crop, colour in reversed(list(zip(instances.crops, colours, strict=True))):
-        window = picture[crop.window]
-        window[crop.pixels] = window[crop.pixels] // 2 + np.array(colour, np.uint8) // 2
+    labels, palette = instances.label_image(), np.zeros((256, 1, 3), np.uint8)
+    palette[1 : len(colours) + 1, 0] = np.reshape(colours, (-1, 3))
+    tints = cv2.applyColorMap(labels, palette)
+    cv2.copyTo(cv2.addWeighted(picture, 0.5, tints, 0.5, 0, dst=tints), labels, picture)
     for box, score, name, colour in zip(instances.boxes, instances.scores, instances.class_names, colours, strict=True):
         x0, y0, x1, y1 = box.round().astype(int).tolist()
         cv2.rectangle(picture, (x0, y0), (x1 - 1, y1 - 1), colour, thickness)

@@ -13,7 +13,7 @@ from contenders import INPUT_HW, Trained, Variants, as_instances
 from contenders.ours import FEW_ROIS
 from zb_perception import Instances
 from zb_perception.io.coco import read_data_set
-from zb_training import cpu_speedups
+from zb_perception.memory import keep_freed_memory
 from zb_training.clock import Clock
 from zb_training.data.batches import Batch, Batches
 from zb_training.recipe import load_recipe
@@ -71,7 +71,7 @@ def train(data_path: Path, folder: Path, minutes: float) -> Trained:
     model.backbone.body.load_state_dict(timm.create_model(_RECIPE.backbone.name, pretrained=True).state_dict(), False)
     model.train().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
-    cpu_speedups.keep_freed_memory()
+    keep_freed_memory(everything=True)
     for step, batch in enumerate(Batches(data, _RECIPE)):
         if (progress := clock.progress(step)) >= 1:
             break

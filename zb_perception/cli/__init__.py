@@ -7,6 +7,7 @@ import typer
 
 from zb_perception.cli import bags, data, robot, synth, training
 from zb_perception.errors import ZbError
+from zb_perception.memory import keep_freed_memory
 
 BAD_INPUT_EXIT_CODE = 2
 
@@ -43,6 +44,7 @@ def main() -> None:
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.INFO)
+    keep_freed_memory()
     try:
         app(prog_name="zb")
     except (ZbError, OSError) as error:
