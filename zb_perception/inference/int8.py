@@ -11,8 +11,6 @@ from zb_perception.inference.precision import rebuilt, trunk_nodes
 
 Ranges = Mapping[str, tuple[float, float]]
 """The lowest and the highest value that each tensor is to hold."""
-_WEIGHT_LEVELS = 63
-"""Half of what a byte holds. A CPU without VNNI adds products in 16 bits, and full weights overflow them."""
 
 
 def wanted_tensors(model: onnx.ModelProto) -> list[str]:
@@ -22,6 +20,18 @@ def wanted_tensors(model: onnx.ModelProto) -> list[str]:
         node.input[0] for node, flag in zip(model.graph.node, flags, strict=True) if flag and node.op_type == "Conv"
     ]
     return [name for name in dict.fromkeys(read) if min(d.dim_value for d in types[name].shape.dim[2:]) >= 2]
+
+
+def _rounded(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Steps, and each filter's scale. Each kernel keeps its sum, since what it reads is smooth and mostly positive."""
+    filters, inputs, height, width = weights.shape
+    # A CPU without VNNI adds the products of neighbouring inputs in 16 bits, which full weights would overflow.
+    scale = np.abs(weights).max((1, 2, 3)).clip(1e-8) / np.float32(127 if inputs == 1 else 63)
+    exact = weights.reshape(filters, inputs if height * width > 1 else 1, -1) / scale[:, None, None]
+    steps = np.floor(exact)
+    ranks = np.argsort(np.argsort(steps - exact, kind="stable"))
+    steps += ranks < np.rint((exact - steps).sum(-1, keepdims=True))
+    return steps.clip(-127, 127).astype(np.int8).reshape(weights.shape), scale
 
 
 def to_int8(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
@@ -34,9 +44,7 @@ def to_int8(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
         return [f"{name}.{key}" for key in values]
 
     def rounded_weights(name: str) -> str:
-        values = numpy_helper.to_array(weights[name])
-        scale = np.abs(values).max((1, 2, 3)).clip(1e-8) / np.float32(_WEIGHT_LEVELS)
-        steps = np.rint(values / scale[:, None, None, None]).astype(np.int8)
+        steps, scale = _rounded(numpy_helper.to_array(weights[name]))
         inputs = constants(name, steps=steps, scale=scale, zero=np.zeros(len(scale), np.int8))
         nodes.append(helper.make_node("DequantizeLinear", inputs, [f"{name}.int8"], axis=0))
         return f"{name}.int8"
