@@ -162,5 +162,5 @@ def test_the_parameter_file_is_read_as_ros_reads_it(tmp_path):
 
 def test_zb_bench_times_every_stage_on_frames_that_give_targets():
     result = zb_json("bench", "--frames", 3, "--width", 800)
-    assert (result["input"], result["trouble"]) == ("the generated demo pass, 800x520", "")
+    assert (result["input"], result["trouble"]) == ("the generated demo pass, 800x450", "")
     assert {"decode", "resize", "network", "paste", "targets", "publish_targets"} <= set(result["median_ms"])

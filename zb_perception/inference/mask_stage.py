@@ -24,7 +24,7 @@ class Split(NamedTuple):
 
 def _head_nodes(graph: onnx.GraphProto) -> tuple[list[bool], set[str]]:
     """For each node, whether it follows the last selection and leads to the masks alone. Also all that follows that."""
-    selected = set([node for node in graph.node if node.op_type == "TopK"][-1].output)
+    selected = set(next((node.output for node in reversed(graph.node) if node.op_type == "TopK"), ()))
     for node in graph.node:
         if selected.intersection(node.input):
             selected.update(node.output)
