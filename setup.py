@@ -41,6 +41,7 @@ setup(
         "jinja2>=3",
         "lz4>=3.1",
         "mcap>=1.2",
+        "ml-dtypes!=0.7.0",
         "numba>=0.57",
         "numpy>=1.21",
         "onnx>=1.16",

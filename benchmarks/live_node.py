@@ -1,4 +1,4 @@
-"""The node with the starter, fed 720p colour and depth at 30 Hz, while every topic but the overlay is heard.
+"""The node with the starter, fed 720p colour and depth at 30 Hz, while a planner hears every target topic.
 
 Camera and planner are this process, on the same cores. DDS stays on loopback.
 """
@@ -27,6 +27,7 @@ from zb_perception.io import messages
 from zb_perception.io.arrival import COMPRESSED, Arrival
 from zb_perception.io.bag_reading import Bag
 from zb_perception.io.camera_topics import find_camera
+from zb_perception.memory import keep_freed_memory
 from zb_perception.ros.demo import keep_to_this_computer
 from zb_perception.ros.publishers import ros_type
 from zb_perception.shipped import DEMO_BAG
@@ -69,7 +70,7 @@ class Robot:
             )
         self.publishers["/tf_static"].publish(bytes(view["/tf_static"][1]))
         for topic, kind in (MASK_TOPICS | TARGET_TOPICS).items():
-            if topic != "overlay":
+            if topic not in ("masks", "markers", "overlay"):
                 times = self.heard[topic] = {}
                 self.node.create_subscription(
                     ros_type(kind), f"/zb_perception/{topic}", self.noting(times), 5, raw=True
@@ -112,6 +113,7 @@ def main(
     frames, options = views(width, jpeg=jpeg), "-p world_frame:=world -p allow_synthetic_model:=true"
     with tempfile.TemporaryDirectory() as logs:
         keep_to_this_computer(logs)
+        keep_freed_memory()
         rclpy.init()
         robot, executor, pictures = Robot(frames[0]), SingleThreadedExecutor(), itertools.cycle(frames)
         executor.add_node(robot.node)
@@ -133,7 +135,7 @@ def main(
     result: dict[str, Any] = {
         "seconds_to_first_result": round((min(robot.heard["detections"].values()) - launched_ns) / 1e9, 2)
     }
-    for topic in ("masks", "prune_targets", "pick_targets"):
+    for topic in ("detections", "prune_targets", "pick_targets"):
         ms = [(robot.heard[topic][stamp] - stamp) / 1e6 for stamp in stamps if stamp in robot.heard[topic]]
         result[topic] = {
             "a_second": round(len(ms) / seconds, 1),

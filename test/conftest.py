@@ -39,7 +39,8 @@ def private_folders(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def compiled_geometry():
     """Or else the first node of a fresh checkout would spend its test's patience on compiling."""
-    compiled.prepare()
+    with compiled.preparing():
+        pass
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field, model_validator
 
+from zb_perception.camera import Camera
 from zb_perception.errors import ZbError
 from zb_perception.io.arrival import Arrival
 from zb_perception.io.camera_info import camera_from_info
@@ -118,14 +119,14 @@ class Placement:
         error = NotYetError if self._depths[-1].stamp_ns < when_ns else ZbError
         raise error(f"the nearest depth is stamped {1000 * skew:.0f} ms from the image, which is beyond max_skew")
 
-    def _gather(self, header: Any) -> tuple[Depth, Any, np.ndarray, np.ndarray]:
-        """Depth, camera info, and the transforms from the camera to the world and to the target frame."""
+    def _gather(self, header: Any) -> tuple[Depth, Camera, np.ndarray, np.ndarray]:
+        """Depth, the camera, and the transforms from the camera to the world and to the target frame."""
         if not (when_ns := stamp_ns(header)):
             raise ZbError("the image's stamp is zero, so no depth or pose can be matched to it")
         depth = self._depth(when_ns)
         if (info := self._info) is None:
             raise ZbError("no camera_info has arrived")
-        camera_from_info(info, rectified=self._rectified)
+        camera = camera_from_info(info, rectified=self._rectified)
         frame = header.frame_id.lstrip("/")
         if depth.frame_id.lstrip("/") != frame:
             raise ZbError(f"depth is in the frame {depth.frame_id!r}, so it is not registered to {frame!r}")
@@ -137,7 +138,7 @@ class Placement:
             self._transforms.look_up(name or frame, frame, when_ns)
             for name in (self._settings.world_frame, self._settings.target_frame)
         )
-        return depth, info, world, target
+        return depth, camera, world, target
 
     def awaits(self, header: Any) -> bool:
         """Whether something that this frame lacks may yet come. At the start, when streams set in, anything may."""
@@ -155,7 +156,7 @@ class Placement:
         with self._changed:
             self._changed.wait_for(lambda: not self.awaits(header), patience_seconds)
             try:
-                depth, info, world_from_camera, target_from_camera = self._gather(header)
+                depth, camera, world_from_camera, target_from_camera = self._gather(header)
             finally:
                 if stamp_ns(header) in (stamps := list(self._partners)):
                     self._partners = {
@@ -163,5 +164,4 @@ class Placement:
                     }
         up = direction(settings.camera_up) if any(settings.camera_up) else None
         up = world_from_camera[2, :3] if settings.world_frame else up
-        camera = camera_from_info(info, rectified=self._rectified)
         return Placed(Geometry(depth.arrival.decode_depth(), camera, world_from_camera, up), target_from_camera)

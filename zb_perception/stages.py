@@ -1,9 +1,9 @@
 """From a camera's messages to the output topics. The node runs the two stages in threads, and a replay in turn."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from zb_perception.errors import ZbError
@@ -45,18 +45,15 @@ class Segmented(NamedTuple):
 def load(settings: Settings) -> tuple[Ensemble, Pipeline]:
     """The models run once and the geometry is compiled, so that the first frame is as quick as the rest."""
     self_mask = read_photo(Path(settings.self_mask).expanduser()).max(2) > 127 if settings.self_mask else None
-    with ThreadPoolExecutor(1) as pool:
-        geometry = pool.submit(compiled.prepare)
+    with compiled.preparing():
         models = Ensemble(settings.model, settings.backend, settings.precision)
         models.set_score_threshold(settings.threshold)
         models(np.zeros((64, 64, 3), np.uint8))
-        geometry.result()
     return models, Pipeline(settings, self_mask)
 
 
 def _exposure_fault(rgb: np.ndarray) -> str:
-    step = max(rgb.shape) // 96 + 1
-    values = rgb[::step, ::step]
+    values = cv2.resize(rgb, (96, 54), interpolation=cv2.INTER_NEAREST)
     if np.count_nonzero(values > _BLACK) < _LEAST_SHARE * values.size:
         return "the image is black"
     return "the image is blown out" if np.count_nonzero(values < _WHITE) < _LEAST_SHARE * values.size else ""

@@ -11,13 +11,13 @@ from zb_perception.inference.cpu import CpuBackend
 switch, real_run = Path(os.environ["ZB_FAULT"]), CpuBackend.run
 
 
-def run(backend):
+def run(backend, lowest_score=0):
     while switch.read_text() == "hang":
         switch.with_name("hanging").touch()
         time.sleep(0.05)
     if switch.read_text() == "fail":
         raise ZbError("the device fell off the bus")
-    return real_run(backend)
+    return real_run(backend, lowest_score)
 
 
 CpuBackend.run = run

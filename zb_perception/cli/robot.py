@@ -17,6 +17,7 @@ from zb_perception.io.atomic import refuse_to_overwrite
 from zb_perception.io.sources import sample_photos
 from zb_perception.ros.dds import profile_path
 from zb_perception.shipped import STARTER_MODEL
+from zb_perception.targets import compiled
 
 
 def predict(
@@ -31,7 +32,9 @@ def predict(
     """Segment photos and videos."""
     from zb_perception import predict as prediction
 
-    summary = prediction.predict(Segmenter(model, backend, score_threshold=threshold, precision=precision), paths, out)
+    with compiled.preparing(kernels=False):
+        segmenter = Segmenter(model, backend, score_threshold=threshold, precision=precision)
+    summary = prediction.predict(segmenter, paths, out)
     report(summary, as_json)
     if summary["failures"]:
         raise typer.Exit(1)

@@ -7,8 +7,10 @@ compilation. Indices are checked. Numba is imported when the first kernel is nee
 import hashlib
 import logging
 import pickle
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
@@ -26,6 +28,7 @@ Rgb = Annotated[np.ndarray, "uint8", 3]
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "boundscheck": True}
+_HEAD_START_SECONDS = 0.4
 _unregistered: list[Callable[..., Any]] = []
 _kernels: list[Callable[[], Any]] = []
 _log = logging.getLogger(__name__)
@@ -98,7 +101,27 @@ def kernel(function: _F) -> _F:
     return cast(_F, wraps(function)(lambda *arguments: compiled()(*arguments)))
 
 
-def prepare() -> None:
-    """Load or compile every kernel now, rather than in the first frame that needs it."""
-    for compiled in _kernels:
-        compiled()
+@contextmanager
+def preparing(*, kernels: bool = True) -> Iterator[None]:
+    """While a model is opened in the block, load Numba and every kernel, or with `kernels` false just one.
+
+    Opening starts with Python's own work, which a second thread would only slow, and goes on in a library.
+    """
+    ended, failed = threading.Event(), False
+
+    def prepare() -> None:
+        ended.wait(_HEAD_START_SECONDS)
+        for compiled in _kernels if kernels else _kernels[:1]:
+            if not failed:
+                compiled()
+
+    with ThreadPoolExecutor(1) as pool:
+        prepared = pool.submit(prepare)
+        try:
+            yield
+        except BaseException:
+            failed = True
+            raise
+        finally:
+            ended.set()
+        prepared.result()
