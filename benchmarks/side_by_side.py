@@ -117,7 +117,11 @@ def timed(variants: Variants, thresholds: dict[str, float], photos: list[Path], 
     for name, values in samples.items():
         ms, masks, host_ms = np.array(values, float).T
         figures = *np.percentile(ms, (50, 99)), np.median(host_ms), masks.mean()
-        rows[name] = [f"{np.median(ms) / first_ms:.2f}", *(f"{x:.1f}" for x in figures), f"{megabytes[name]:.0f}"]
+        rows[name] = [
+            f"{np.median(ms) / first_ms:.2f}",
+            *("" if np.isnan(x) else f"{x:.1f}" for x in figures),
+            f"{megabytes[name]:.0f}",
+        ]
     return rows
 
 

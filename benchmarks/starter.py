@@ -35,9 +35,11 @@ def wood(segmenter: Segmenter, folder: Path) -> dict[str, float]:
 
 
 @app.command()
-def photos(model: Path | None = None, threshold: float | None = None, tuning: bool = False) -> None:
+def photos(
+    model: Path | None = None, threshold: float | None = None, tuning: bool = False, precision: str = "fp32"
+) -> None:
     """With --tuning, the sets on which settings may be chosen. Without it, those that are only for reporting."""
-    segmenter = Segmenter(model, score_threshold=threshold)
+    segmenter = Segmenter(model, score_threshold=threshold, precision=precision)
     grapes, trees = ("grapes/val.json", "wood/vines") if tuning else ("grapes/test.json", "wood/orchard")
     ap50 = evaluate(segmenter, read_data_set(DATA / grapes)).metrics["classes"][CLUSTER]["mask_ap50"]
     print(json.dumps({grapes: {"mask_ap50": ap50}, trees: wood(segmenter, DATA / trees)}))

@@ -8,7 +8,7 @@ import numpy as np
 from zb_perception.errors import ZbError
 from zb_perception.evaluation import check_classes, evaluate
 from zb_perception.inference import int8
-from zb_perception.inference.cpu import CpuBackend, import_openvino
+from zb_perception.inference.cpu import CpuBackend, import_openvino, int8_is_fast
 from zb_perception.inference.letterbox import letterbox
 from zb_perception.inference.model_file import Model
 from zb_perception.inference.segmenter import Segmenter
@@ -40,10 +40,12 @@ def _ranges(model: Model, data: DataSet) -> int8.Ranges:
 
 def calibrate(model: Model, data: DataSet) -> tuple[int8.Ranges, dict[str, dict[str, float]]]:
     """The ranges, and the scores in both precisions. It refuses if mask AP, the steadier of the two, falls too far."""
+    if not int8_is_fast():
+        raise ZbError("--int8 is checked by running it, which needs an x86_64 computer")
     check_classes(data, model.info.classes)
     ranges, scores = _ranges(model, _some(data, _MOST_CALIBRATED)), {}
-    for name, graph in (("fp32", model.graph), ("int8", int8.to_int8(model.graph, ranges))):
-        with closing(Segmenter.around(CpuBackend(graph, exact=True), model.info)) as segmenter:
+    for name in ("fp32", "int8"):
+        with closing(Segmenter.around(CpuBackend(model.graph, ranges, exact=name == "fp32"), model.info)) as segmenter:
             metrics = evaluate(segmenter, _some(data, _MOST_SCORED), progress=True).metrics
         scores[name] = {key: metrics[key] or 0.0 for key in ("mask_ap", "mask_ap50")}
     before, after = scores["fp32"]["mask_ap"], scores["int8"]["mask_ap"]

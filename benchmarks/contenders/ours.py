@@ -1,5 +1,6 @@
 """`lite` and `cluster-swin`, trained and exported as a user would."""
 
+import json
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from contenders import INPUT_HW, Trained, Variants
 from zb_perception import Instances, Segmenter
+from zb_perception.io.coco import read_json
 
 FEW_ROIS = {
     "schedule.batch_size": 1,
@@ -49,15 +51,26 @@ def train(recipe: str, data: Path, folder: Path, minutes: float) -> Trained:
     return Trained(started_from, summary["steps"] * loaded.schedule.batch_size)
 
 
+def _calibration_set(recipe: str, data: Path, folder: Path) -> Path:
+    """A large model takes seconds for a photo, so it gets every fifth."""
+    if recipe == "lite":
+        return data
+    content = read_json(data)
+    images = [image | {"file_name": str(data.parent / image["file_name"])} for image in content["images"][::5]]
+    records = [record for record in content["annotations"] if record["image_id"] in {image["id"] for image in images}]
+    (path := folder / "calibration.json").write_text(json.dumps(content | {"images": images, "annotations": records}))
+    return path
+
+
 def variants(recipe: str, data: Path, folder: Path, *, bf16: bool) -> Variants:
     from zb_training.export import export
 
     found: Variants = {}
     for precision in ("int8", "bf16", "fp32"):
-        if (precision == "int8" and recipe != "lite") or (precision == "bf16" and not bf16):
+        if precision == "bf16" and not bf16:
             continue
         model = folder / ("int8.onnx" if precision == "int8" else "model.onnx")
         if not model.exists():
-            export(folder / "run", model, int8=data if precision == "int8" else None)
+            export(folder / "run", model, int8=_calibration_set(recipe, data, folder) if precision == "int8" else None)
         found[f"{recipe}, {precision}"] = partial(Ours, model, "fp32" if precision == "fp32" else "auto")
     return found

@@ -1,5 +1,3 @@
-import platform
-
 import drawings
 import numpy as np
 import onnx
@@ -8,9 +6,12 @@ from helpers import zb_json
 
 from zb_perception import Segmenter, ZbError
 from zb_perception.inference import int8
+from zb_perception.inference.cpu import int8_is_fast
 from zb_perception.inference.model_file import read_model
 from zb_training import calibration
 from zb_training.export import export
+
+pytestmark = pytest.mark.skipif(not int8_is_fast(), reason="int8 needs x86_64")
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,7 @@ def test_int8_finds_what_fp32_finds(calibrated, model):
     assert scores["int8"]["mask_ap50"] == pytest.approx(scores["fp32"]["mask_ap50"], abs=0.02)
     assert scores["int8"] != scores["fp32"]
     fast, exact = Segmenter(path, "cpu"), Segmenter(path, "cpu", precision="fp32")
-    assert ("int8" in fast.backend, "fp32" in exact.backend) == (platform.machine() == "x86_64", True)
+    assert ("int8" in fast.backend, "fp32" in exact.backend) == (True, True)
     image = drawings.scene(np.random.default_rng(3))[0]
     np.testing.assert_array_equal(exact(image).boxes, Segmenter(model, "cpu", precision="fp32")(image).boxes)
     assert drawings.iou(fast(image).label_image() > 0, exact(image).label_image() > 0) > 0.9

@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from zb_training.model import ellipses
 from zb_training.model.boxes import centres_and_sizes
 from zb_training.model.detail_fusion import DetailFusion
+from zb_training.model.integral_pooling import pool
 from zb_training.model.layers import conv_relu, start_small
-from zb_training.model.pooling import pool
 from zb_training.model.types import Pyramid, Regions, Truth
 from zb_training.recipe import Recipe
 
@@ -101,4 +101,4 @@ class FineMaskHead(nn.Module):
     def within_boxes(self, logits: Tensor, boxes: Tensor, size: int) -> Tensor:
         """Probabilities over each box: [B * R, 1, size, size]."""
         masks = logits.flatten(0, 1)[:, None].sigmoid()
-        return pool("integral", masks, boxes.reshape(-1, 1, 4), size, _STRIDE).squeeze(-1)
+        return pool(masks, boxes.reshape(-1, 1, 4), size, _STRIDE).squeeze(-1)

@@ -1,4 +1,4 @@
-"""RoI pooling as two matrix products, Wy . F . Wx'."""
+"""RoI pooling from a pyramid."""
 
 from torch import Tensor, where
 
@@ -7,30 +7,18 @@ from zb_training.model.boxes import centres_and_sizes
 from zb_training.model.types import Pyramid
 from zb_training.recipe import Pooling
 
-_WEIGHTS = {"integral": integral_pooling.bin_weights, "roi_align": roi_align.bin_weights}
-
-
-def pool(kind: Pooling, features: Tensor, boxes: Tensor, bins: int, stride: int) -> Tensor:
-    """Pool `features` [B, C, H, W] over `boxes` [B, R, 4], in pixels, to [B, R, bins, bins, C]."""
-    batch, channels, height, width = features.shape
-    x0, y0, x1, y1 = (boxes / stride).unbind(-1)
-    along_x = _WEIGHTS[kind](x0, x1, bins, width).flatten(1, 2)
-    along_y = _WEIGHTS[kind](y0, y1, bins, height)
-    # The width goes first: it is the longer side, so less is left for the second product.
-    columns = along_x @ features.permute(0, 3, 2, 1).flatten(2)
-    pooled = along_y[:, :, None] @ columns.reshape(batch, boxes.shape[1], bins, height, channels)
-    return pooled.transpose(2, 3)
-
 
 def pool_pyramid(kind: Pooling, pyramid: Pyramid, levels: tuple[int, ...], boxes: Tensor, bins: int) -> Tensor:
-    """Pool each box from the level that suits its size (FPN's rule: 224 pixels on P4)."""
-    first, *coarser = sorted(levels)
-    pooled = pool(kind, pyramid[first], boxes, bins, 2**first)
-    size = centres_and_sizes(boxes)[1]
-    area = (size[..., 0] * size[..., 1])[..., None, None, None]
-    for level in coarser:
-        fits = area >= (224 * 2.0 ** (level - 4)) ** 2
-        pooled = where(fits, pool(kind, pyramid[level], boxes, bins, 2**level), pooled)
+    """Pool each of `boxes` [B, R, 4] to [B, R, bins, bins, C]. FPN's rule gives the level: 224 pixels on P4."""
+    (first, *coarser), size = sorted(levels), centres_and_sizes(boxes)[1]
+    suited = {level: size[..., 0] * size[..., 1] >= (224 * 2.0 ** (level - 4)) ** 2 for level in coarser}
+    if kind == "roi_align":
+        return roi_align.pool(pyramid, {first: None, **suited}, boxes, bins)
+    pooled = integral_pooling.pool(pyramid[first], boxes, bins, 2**first)
+    for level, suits in suited.items():
+        pooled = where(
+            suits[..., None, None, None], integral_pooling.pool(pyramid[level], boxes, bins, 2**level), pooled
+        )
     return pooled
 
 

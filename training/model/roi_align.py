@@ -1,18 +1,44 @@
 """RoIAlign (pruning paper, equation 1): the mean of 2x2 bilinear samples in each bin.
 
-Written as weights, as the double integral is, it needs no TensorRT plugin.
+Written as a weighted sum of rows from one table of all levels, it needs no TensorRT plugin, and reads each box from
+its own level alone.
 """
 
 import torch
 from torch import Tensor
 
+from zb_training.model.layers import rows
+from zb_training.model.types import Pyramid, take
+
 _SAMPLES = 2
 
 
-def bin_weights(start: Tensor, end: Tensor, bins: int, cells: int) -> Tensor:
-    """Mean of each cell's hat at each bin's samples: limits [...], in cells, to [..., bins, cells]."""
+def _taps(start: Tensor, end: Tensor, bins: int, cells: Tensor) -> tuple[Tensor, Tensor]:
+    """The cells that each bin reads along one axis, and their weights: limits [B, R, 1] to [B, R, bins, 4]."""
     steps = (torch.arange(bins * _SAMPLES, device=start.device, dtype=start.dtype) + 0.5) / (bins * _SAMPLES)
-    samples = (start[..., None] + (end - start)[..., None] * steps - 0.5)[..., None]
-    centres = torch.arange(cells, device=start.device, dtype=start.dtype)
-    hats = (1 - (samples.clamp(0, cells - 1) - centres).abs()).relu() * ((samples >= -1) & (samples <= cells))
-    return hats.unflatten(-2, (bins, _SAMPLES)).mean(-2)
+    samples = start + (end - start) * steps - 0.5
+    share = ((samples >= -1) & (samples <= cells)).to(start.dtype) / _SAMPLES
+    places = torch.minimum(samples.relu(), cells - 1)
+    low = places.long().to(start.dtype)
+    index = torch.stack([low, torch.minimum(low + 1, cells - 1)], -1)
+    weights = torch.stack([(low + 1 - places) * share, (places - low) * share], -1)
+    return index.reshape(*start.shape[:2], bins, -1), weights.reshape(*start.shape[:2], bins, -1)
+
+
+def pool(pyramid: Pyramid, suited: dict[int, Tensor | None], boxes: Tensor, bins: int) -> Tensor:
+    """[B, R, bins, bins, C]. A box is read from the last of the levels that suits it, and the first suits all."""
+    first_row, layout = 0, [boxes[..., :1] * 0] * 4
+    for level, suits in suited.items():
+        height, width = pyramid[level].shape[2:]
+        pairs = zip((2.0**-level, float(first_row), float(width), float(height)), layout, strict=True)
+        layout = [old + own if suits is None else torch.where(suits[..., None], own, old) for own, old in pairs]
+        first_row += height * width
+    scale, start, widths, heights = layout
+    x0, y0, x1, y1 = (boxes * scale).split(1, -1)
+    (columns, across), (lines, down) = _taps(x0, x1, bins, widths), _taps(y0, y1, bins, heights)
+    lines = start[..., None] + lines * widths[..., None]
+    index = (lines[:, :, :, None, :, None] + columns[:, :, None, :, None, :]).long()
+    weights = down[:, :, :, None, :, None] * across[:, :, None, :, None, :]
+    table = torch.cat([rows(pyramid[level], pyramid[level].shape[1]) for level in suited], 1)
+    taps = take(table, index.flatten(1)).reshape(len(boxes), -1, (2 * _SAMPLES) ** 2, table.shape[-1])
+    return (weights.reshape(len(boxes), -1, 1, taps.shape[2]) @ taps).reshape(*boxes.shape[:2], bins, bins, -1)

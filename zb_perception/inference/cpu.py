@@ -23,6 +23,11 @@ def import_openvino() -> ModuleType:
     return openvino
 
 
+def int8_is_fast() -> bool:
+    """OpenVINO's int8 layers are made for x86. On Arm they are experimental."""
+    return platform.machine() == "x86_64"
+
+
 class _MaskHead:
     """A RoI mask head, which runs on a few slots at a time and so can stop after the last real detection."""
 
@@ -43,7 +48,7 @@ class _MaskHead:
 
 
 class CpuBackend:
-    """Unless `exact`, the trunk runs in int8 if it has ranges, or else in bf16 where the CPU has it."""
+    """Unless `exact`, convolutions run in int8 if there are ranges, or else the trunk in bf16 if the CPU has it."""
 
     def __init__(self, graph: onnx.ModelProto, int8_ranges: Ranges | None = None, *, exact: bool) -> None:
         try:
@@ -52,11 +57,11 @@ class CpuBackend:
             raise ZbError(f"the cpu back end needs OpenVINO (pip install openvino): {error}") from error
         core = openvino.Core()
         kind = "bf16" if not exact and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "fp32"
-        # On Arm, OpenVINO only simulates most int8 layers, which is slower than leaving them.
-        if int8_ranges and not exact and platform.machine() == "x86_64":
-            graph, kind = to_int8(graph, int8_ranges), "int8"
+        if int8_ranges and not exact and int8_is_fast():
+            kind = "int8"
 
         def request(part: onnx.ModelProto, precision: str = "f32") -> Any:
+            part = to_int8(part, int8_ranges) if int8_ranges and kind == "int8" else part
             # Pinned threads would fight the camera driver and the planner for their cores.
             config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
             return core.compile_model(core.read_model(part.SerializeToString()), "CPU", config).create_infer_request()

@@ -1,4 +1,4 @@
-"""The trunk in 8-bit integers, written into the graph as pairs of QuantizeLinear and DequantizeLinear."""
+"""Convolutions in 8-bit integers, written into the graph as pairs of QuantizeLinear and DequantizeLinear."""
 
 from collections.abc import Mapping
 
@@ -7,18 +7,15 @@ import onnx
 from onnx import helper, numpy_helper
 
 from zb_perception.inference.operators import tensor_types
-from zb_perception.inference.precision import rebuilt, trunk_nodes
+from zb_perception.inference.precision import rebuilt
 
 Ranges = Mapping[str, tuple[float, float]]
 """The lowest and the highest value that each tensor is to hold."""
 
 
 def wanted_tensors(model: onnx.ModelProto) -> list[str]:
-    """The maps that the trunk's convolutions read. Attention's pooled vectors cost nothing, and stay as they are."""
-    types, flags = tensor_types(model), trunk_nodes(model.graph)
-    read = [
-        node.input[0] for node, flag in zip(model.graph.node, flags, strict=True) if flag and node.op_type == "Conv"
-    ]
+    """The maps that convolutions read. Attention's pooled vectors cost nothing, and stay as they are."""
+    types, read = tensor_types(model), [node.input[0] for node in model.graph.node if node.op_type == "Conv"]
     return [name for name in dict.fromkeys(read) if min(d.dim_value for d in types[name].shape.dim[2:]) >= 2]
 
 
@@ -56,6 +53,9 @@ def to_int8(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
         nodes.append(helper.make_node("QuantizeLinear", [name, *shared], [f"{name}.steps"]))
         nodes.append(helper.make_node("DequantizeLinear", [f"{name}.steps", *shared], [f"{name}.int8"]))
 
+    read = {node.input[0] for node in model.graph.node if node.op_type == "Conv"} & ranges.keys()
+    for name in (value.name for value in model.graph.input if value.name in read):
+        round_map(name)
     for original in model.graph.node:
         node = onnx.NodeProto()
         node.CopyFrom(original)
@@ -63,6 +63,6 @@ def to_int8(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
             node.input[:2] = f"{node.input[0]}.int8", rounded_weights(node.input[1])
         nodes.append(node)
         for name in node.output:
-            if name in ranges:
+            if name in read:
                 round_map(name)
     return rebuilt(model, nodes, weights.values())

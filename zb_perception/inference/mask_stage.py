@@ -74,8 +74,10 @@ def split_off_mask_head(model: onnx.ModelProto) -> Split | None:
         helper.make_tensor_value_info(name, types[name].elem_type, fewer(name)) for name in (*seam, _MASKS)
     )
     others = [value for value in graph.output if value.name != _MASKS]
-    return Split(
-        rebuilt(model, front, graph.initializer, outputs=[*others, *whole]),
-        rebuilt(model, head, weights.values(), inputs, [masks]),
-        sum(name not in selected for name in seam),
-    )
+    smaller = rebuilt(model, head, weights.values(), inputs, [masks])
+    try:
+        tensor_types(smaller)
+    except onnx.shape_inference.InferenceError:  # It holds a constant for each slot.
+        return None
+    maps = sum(name not in selected for name in seam)
+    return Split(rebuilt(model, front, graph.initializer, outputs=[*others, *whole]), smaller, maps)
