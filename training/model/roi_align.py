@@ -16,12 +16,11 @@ _SAMPLES = 2
 def _taps(start: Tensor, end: Tensor, bins: int, cells: Tensor) -> tuple[Tensor, Tensor]:
     """The cells that each bin reads along one axis, and their weights: limits [B, R, 1] to [B, R, bins, 4]."""
     steps = (torch.arange(bins * _SAMPLES, device=start.device, dtype=start.dtype) + 0.5) / (bins * _SAMPLES)
-    samples = start + (end - start) * steps - 0.5
-    share = ((samples >= -1) & (samples <= cells)).to(start.dtype) / _SAMPLES
+    samples, cells = (start + (end - start) * steps - 0.5)[..., None], cells[..., None]
     places = torch.minimum(samples.relu(), cells - 1)
-    low = places.long().to(start.dtype)
-    index = torch.stack([low, torch.minimum(low + 1, cells - 1)], -1)
-    weights = torch.stack([(low + 1 - places) * share, (places - low) * share], -1)
+    neighbours = (places.long() + torch.arange(2, device=start.device)).to(start.dtype)
+    weights = (1 - (places - neighbours).abs()) * ((samples >= -1) & (samples <= cells)) / _SAMPLES
+    index = torch.minimum(neighbours, cells - 1)
     return index.reshape(*start.shape[:2], bins, -1), weights.reshape(*start.shape[:2], bins, -1)
 
 
