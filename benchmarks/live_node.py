@@ -1,4 +1,4 @@
-"""The node with the starter, fed 720p colour and depth at 30 Hz, while a planner hears every target topic.
+"""The node with the starter, fed 720p colour and depth at 30 Hz, while a planner hears its targets.
 
 Camera and planner are this process, on the same cores. DDS stays on loopback.
 """
