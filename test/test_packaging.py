@@ -49,7 +49,7 @@ def test_a_wheel_holds_every_file_and_works(source, tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     names = set(zipfile.ZipFile(wheel).namelist())
     for folder, package in (("zb_perception", "zb_perception"), ("training", "zb_training"), ("config", "zb_config")):
-        files = [path for path in (ROOT / folder).rglob("*.*") if path.suffix != ".pyc"]
+        files = [path for path in (ROOT / folder).rglob("*.*") if path.parent.name != "__pycache__"]
         assert {f"{package}/{path.relative_to(ROOT / folder)}" for path in files} <= names
     pip("install", "--target", site := tmp_path / "site", wheel)
     shutil.rmtree(source)
