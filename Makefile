@@ -1,17 +1,21 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
 # A sourced ROS must not leak into the virtual environment, which has ROS wheels of its own.
 RUN := env -u PYTHONPATH -u LD_LIBRARY_PATH -u AMENT_PREFIX_PATH -u CMAKE_PREFIX_PATH -u ROS_DISTRO PATH="$(CURDIR)/.venv/bin:$$PATH"
 INSTALL := $(RUN) python -m pip install --quiet -c constraints.txt
 
-.PHONY: demo setup test test-oldest lint bench bench-gpu starter
+.PHONY: demo setup test test-oldest test-robot lint bench bench-gpu starter
 
 demo: .venv/messages.done
 	$(RUN) zb demo
 
 setup: .venv/messages.done .venv/training.done
 
-.venv/robot.done: setup.py requirements-demo.txt constraints.txt
-	$(PYTHON) -m venv .venv
+# A .venv that another version of Python made is emptied first.
+.venv/python-$(VERSION).done:
+	@python=$$(tools/find_python.sh $(VERSION)) && "$$python" -m venv --clear .venv
+	touch $@
+
+.venv/robot.done: .venv/python-$(VERSION).done setup.py requirements-demo.txt constraints.txt
 	$(INSTALL) pip
 	$(INSTALL) -r requirements-demo.txt -e .
 	touch $@
@@ -34,23 +38,26 @@ lint: setup
 test: lint
 	$(RUN) OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadgroup
 
-# The robot's side on what Humble has: Python 3.10, numpy 1.21 and OpenCV 4.5. The main environment trains the model.
-OLDEST := .venv/oldest
-OLD_RUN := $(RUN) PATH="$(CURDIR)/$(OLDEST)/bin:$$PATH"
-ROBOT_TESTS := test/io test/targets test/evaluation test/test_instances.py test/test_predict.py test/test_replay.py \
-  test/ros/test_node.py test/ros/test_cameras.py test/ros/test_faults.py test/ros/test_configuration.py
+# The robot's side as the install steps leave it: make test-robot DISTRO=humble, jazzy, kilted or lyrical.
+DISTRO ?= humble
+ROBOT := .venv/robots/$(DISTRO)
+ROBOT_RUN := $(RUN) PATH="$(CURDIR)/$(ROBOT)/bin:$$PATH"
+ROBOT_TESTS := test/robots test/io test/targets test/evaluation test/test_instances.py test/test_predict.py \
+  test/test_replay.py test/test_doctor.py test/ros/test_node.py test/ros/test_cameras.py test/ros/test_faults.py \
+  test/ros/test_configuration.py test/ros/test_launching.py test/ros/test_presets.py
 
-$(OLDEST)/done: setup.py requirements-demo.txt requirements-robot.txt requirements-oldest.txt
-	python3.10 -m venv $(OLDEST)
-	grep '^ros-' constraints.txt > $(OLDEST)/ros.txt
-	$(OLD_RUN) python -m pip install --quiet -c $(OLDEST)/ros.txt -r requirements-oldest.txt -e .
-	$(OLD_RUN) python tools/build_messages.py
+$(ROBOT)/done: setup.py tools/make_robot.sh requirements-demo.txt requirements-robot.txt $(wildcard test/robots/*.txt) | setup
+	$(ROBOT_RUN) tools/make_robot.sh $(DISTRO) $(ROBOT)
 	touch $@
 
-test-oldest: export ZB_TEST_MODEL_DIR ?= $(CURDIR)/$(OLDEST)/model
-test-oldest: setup $(OLDEST)/done
+# The main environment trains the model that the tests use.
+test-robot: export ZB_TEST_MODEL_DIR ?= $(CURDIR)/.venv/robots/model
+test-robot: $(ROBOT)/done
 	$(RUN) pytest -q test/test_import_rules.py
-	$(OLD_RUN) pytest $(ROBOT_TESTS)
+	$(ROBOT_RUN) pytest $(ROBOT_TESTS)
+
+test-oldest:
+	$(MAKE) test-robot DISTRO=humble
 
 # make bench TRAIN_SET=train.json TEST_SET=test.json. The first time, it trains four contenders for 25 minutes each.
 bench: setup

@@ -47,6 +47,7 @@ setup(
         "onnx>=1.16",
         "opencv-python-headless>=4.5",
         "openvino>=2024.6",
+        "packaging>=21",
         "pillow>=9",
         "platformdirs>=2.5",
         "pycocotools>=2.0.7",

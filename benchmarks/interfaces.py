@@ -20,7 +20,7 @@ import typer
 from zb_perception.evaluation.text import table
 from zb_perception.io.coco import read_data_set
 from zb_perception.io.images import read_photo
-from zb_perception.ros.dds import use_profile
+from zb_perception.ros.dds import PROFILE_VARIABLES, use_profile
 from zb_perception.shipped import DEMO_BAG
 
 _ZB = (sys.executable, "-m", "zb_perception")
@@ -96,7 +96,8 @@ def topics(model: Path, photos: list[np.ndarray]) -> str:
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="91")
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
-    os.environ.pop("FASTRTPS_DEFAULT_PROFILES_FILE", None)
+    for name in PROFILE_VARIABLES:
+        os.environ.pop(name, None)
     frames, rows = [cv2.resize(photo, (1280, 720)) for photo in photos], []
     # Fast DDS reads its profile once a process, so each camera gets a process of its own.
     for name, with_profile in (("default", False), ("shipped profile", True)):

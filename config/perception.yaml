@@ -24,7 +24,9 @@
     target_frame: ""
     # Seconds by which depth and colour stamps may differ.
     max_skew: 0.016
-    # raw, rectified, or auto, which takes a topic with `rect` in its name as rectified.
+    # A driver or model, such as realsense_d405, which gives the topics, lens and stereo_baseline.
+    camera_preset: ""
+    # raw or rectified. auto asks the preset, the calibration, then the topic's standard name.
     lens: auto
 
     # From the parent's bark to the cut, along the branch.
@@ -55,8 +57,8 @@
     approach_length: 0.12
     # Kept between the tool and everything but the branch and its parent.
     clearance: 0.004
-    # Sets how much of the left edge has no depth.
-    stereo_baseline: 0.05
+    # Between the depth camera's lenses; 0 if not stereo. Negative: from the preset or calibration.
+    stereo_baseline: -1.0
     # Room for a blade in a narrow fork. The stub grows until there is.
     blade_gap: 0.003
     # Good sightings before a target is offered.

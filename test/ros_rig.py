@@ -22,7 +22,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy  # noqa: E402
 from sensor_msgs.msg import Image  # noqa: E402
 from vision_msgs.msg import Detection2DArray  # noqa: E402
 
-from zb_perception.ros.dds import use_profile  # noqa: E402
+from zb_perception.ros.dds import PROFILE_VARIABLES, use_profile  # noqa: E402
 
 _stamps, _namespaces = itertools.count(1), itertools.count()
 
@@ -119,7 +119,8 @@ def running(command, namespace, image_topic="image", **options):
     process = subprocess.Popen(list(map(str, command)), **options)
     try:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", "")
+            for name in PROFILE_VARIABLES:
+                patch.setenv(name, "")
             use_profile()
             rclpy.init()
             try:

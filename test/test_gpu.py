@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import QUICK, as_options, has_gpu, zb_json
 
-from zb_perception import Segmenter
+from zb_perception import Segmenter, ZbError
 from zb_perception.inference import agreement
 from zb_perception.inference.tensorrt import system
 
@@ -17,7 +17,7 @@ FRAMES = [drawings.scene(np.random.default_rng(seed))[0] for seed in range(8)]
 def test_an_engine_builds_agrees_and_segments(model, val_set, precision):
     try:
         system.import_tensorrt()
-    except system.TensorRtAbsent as error:
+    except ZbError as error:
         pytest.skip(str(error))
     assert zb_json("engine", model, "--precision", precision, "--frames", val_set.parent)["check"]["passed"]
     engine = Segmenter(model, "tensorrt", precision="fp32" if precision == "fp32" else "auto")

@@ -56,7 +56,7 @@ def test_commands_say_what_they_lack():
 
 def test_openvino_is_imported_without_its_telemetry():
     script = """
-from zb_perception.inference.cpu import import_openvino
+from zb_perception.inference.telemetry import import_openvino
 import_openvino()
 from openvino.tools.ovc import telemetry_utils
 print(telemetry_utils.tm.__name__)

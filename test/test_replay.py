@@ -144,20 +144,20 @@ def test_an_unusable_expectation_is_refused_before_the_replay(first, tmp_path):
 
 
 def test_the_parameter_file_is_read_as_ros_reads_it(tmp_path):
-    assert read_settings(ROOT / "config" / "perception.yaml", None, {}) == Settings()
+    assert read_settings(ROOT / "config" / "perception.yaml") == Settings()
     file = tmp_path / "robot.yaml"
     text = "/**:\n  ros__parameters: {max_age: 1, use_sim_time: true}\ndriver:\n  ros__parameters: {max_range: 9}\n"
     text += "left:\n  zb_perception:\n    ros__parameters: {max_diameter: 1e-2}\n"
     file.write_text(text.replace("\n", "\r\n"), "utf-8-sig")
-    assert read_settings(file, None, {"max_age": 2}) == Settings(max_age=2, max_diameter=0.01)
+    assert read_settings(file, ["max_age=2"]) == Settings(max_age=2, max_diameter=0.01)
     file.write_text(text + "/right/zb_perception:\n  ros__parameters: {max_diamter: 0.02}\n")
-    assert read_settings(file, "left", {}) == Settings(max_age=1, max_diameter=0.01)
+    assert read_settings(file, namespace="left") == Settings(max_age=1, max_diameter=0.01)
     for namespace, cause in ((None, "--namespace"), ("/right", "max_diamter; is max_diameter meant")):
         with pytest.raises(ZbError, match=cause):
-            read_settings(file, namespace, {})
+            read_settings(file, namespace=namespace)
     file.write_text("max_age: 1")
     with pytest.raises(ZbError, match="the node would ignore it"):
-        read_settings(file, None, {})
+        read_settings(file)
 
 
 def test_zb_bench_times_every_stage_on_frames_that_give_targets():

@@ -8,10 +8,11 @@ import numpy as np
 from zb_perception.errors import ZbError
 from zb_perception.evaluation import check_classes, evaluate
 from zb_perception.inference import int8
-from zb_perception.inference.cpu import CpuBackend, import_openvino, int8_is_fast
+from zb_perception.inference.cpu import CpuBackend, int8_is_fast
 from zb_perception.inference.letterbox import letterbox
 from zb_perception.inference.model_file import Model
 from zb_perception.inference.segmenter import Segmenter
+from zb_perception.inference.telemetry import import_openvino
 from zb_perception.io.coco import DataSet
 from zb_perception.io.images import read_photo
 

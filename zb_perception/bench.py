@@ -27,7 +27,7 @@ from zb_perception.timings import Timings
 from zb_perception.topics.images import image_message
 
 _WARM_UP_FRAMES, _LOOP_NS = 5, 10**13
-DEMO_PARAMETERS = {"world_frame": "world", "allow_synthetic_model": True}
+DEMO_PARAMETERS = ["world_frame=world", "allow_synthetic_model=true"]
 
 
 def as_a_camera_sends_it(entry: Entry, camera: CameraTopics, width: int) -> Entry:
@@ -69,7 +69,8 @@ def bench(
     """Every message but the overlay is built and serialised, as for a planner that subscribes to all."""
     bag, start = Bag(path or DEMO_BAG), time.perf_counter()
     models, pipeline = stages.load(settings)
-    load_seconds, camera, timings = time.perf_counter() - start, find_camera(bag.topics, *given), Timings(frames)
+    load_seconds, timings = time.perf_counter() - start, Timings(frames)
+    camera = find_camera(bag.topics, *given, preset=settings.camera_preset)
     with closing(models):
         run = Run(settings, models, pipeline, camera, lambda _, __, content: messages.serialise(content), timings)
         for segmenter in models.segmenters:

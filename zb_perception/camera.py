@@ -8,6 +8,7 @@ import numpy as np
 
 from zb_perception.errors import ZbError
 
+MAX_STEREO_BASELINE_M = 0.5
 # OpenCV 5 folded the first into the second.
 _undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
 _UNTIL = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.001
@@ -26,12 +27,16 @@ class Camera:
     distortion: tuple[float, ...] = ()
     """OpenCV's 4, 5 or 8 coefficients, or the 4 of its fisheye model. Empty for a rectified image."""
     fisheye: bool = False
+    stereo_baseline: float = 0.05
+    """Metres between the lenses that measure depth, which sets how much of the left edge has none. 0 if not stereo."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "distortion", tuple(map(float, self.distortion)))
         values = np.array([self.fx, self.fy, self.width, self.height, self.cx, self.cy, *self.distortion], float)
         if not np.isfinite(values).all() or (values[:4] <= 0).any():
             raise ZbError(f"the camera is not calibrated: expected positive focal lengths and size, got {self}")
+        if not 0 <= self.stereo_baseline <= MAX_STEREO_BASELINE_M:
+            raise ZbError(f"expected a stereo baseline of 0 to {MAX_STEREO_BASELINE_M} m, got {self.stereo_baseline}")
         if len(self.distortion) not in ((4,) if self.fisheye else (0, 4, 5, 8)):
             raise ZbError(f"{len(self.distortion)} distortion coefficients do not fit the lens model")
 

@@ -1,5 +1,7 @@
 """The error that users see."""
 
+BAD_INPUT_EXIT_CODE = 2
+
 
 class ZbError(Exception):
     """A fault in the user's input or set-up. Its message is one line that names the cause."""

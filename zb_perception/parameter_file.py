@@ -2,12 +2,12 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from zb_perception.errors import ZbError
-from zb_perception.io.yaml_text import read_mapping
+from zb_perception.io.yaml_text import parse_overrides, read_mapping
 from zb_perception.settings import Settings, intended_name, unknown_parameter
 
 _NODE, _KEY = "zb_perception", "ros__parameters"
@@ -38,7 +38,12 @@ def _own_values(path: Path, namespace: str | None) -> dict[str, Any]:
     return {str(name): value for content in own for name, value in content.items()}
 
 
-def read_settings(path: Path | None, namespace: str | None, overrides: Mapping[str, Any]) -> Settings:
+def read_settings(
+    path: Path | None, texts: Sequence[str] | None = None, namespace: str | None = None, **options: Any
+) -> Settings:
+    """Return the file's settings, changed by `name=value` texts and then by those `options` that are not None."""
+    overrides = parse_overrides([text.replace(":=", "=", 1) for text in texts or ()])
+    overrides |= {name: value for name, value in options.items() if value is not None}
     values = _own_values(path, namespace) if path else {}
     for name in [*values, *overrides]:
         if name in Settings.model_fields:
@@ -48,4 +53,4 @@ def read_settings(path: Path | None, namespace: str | None, overrides: Mapping[s
         if name not in ("use_sim_time", "qos_overrides"):
             _log.warning("%s: %s", path, unknown_parameter(name))
         del values[name]
-    return Settings.parse(values | dict(overrides), source="parameter")
+    return Settings.parse(values | overrides, source="parameter")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from zb_perception.camera import Camera
-from zb_perception.errors import ZbError
 from zb_perception.instances import Instances
+from zb_perception.io.stamps import FrameOrder
 from zb_perception.targets.cloud import Cloud
 from zb_perception.targets.cut_points import find_cut_points, flat_cut_points
 from zb_perception.targets.ids import Ids
@@ -19,7 +19,6 @@ from zb_perception.targets.target import CutPoint, Refusal, Target
 from zb_perception.targets.tracker import Tracker, Viewpoint
 from zb_perception.vectors import across, length
 
-_JUMP_NS, _MOST_LATE_FRAMES = 10**9, 3
 _JAWS_REACH_M = 0.03
 
 
@@ -80,14 +79,13 @@ class Pipeline:
         self.settings, self._self_mask = settings, self_mask
         self._ids, self._lock = Ids(), threading.RLock()
         self._tracker = Tracker(self._ids)
-        self._latest_ns: int | None = None
-        self._late_frames = 0
+        self._order = FrameOrder()
 
     def reset(self) -> None:
         with self._lock:
             self._tracker.reset()
             self._ids.reset()
-            self._latest_ns = None
+            self._order = FrameOrder()
 
     def close(self, track_id: str, reason: Refusal) -> bool:
         """The planner is `done` with a track, or has `skipped` it. False if there is none such."""
@@ -97,22 +95,15 @@ class Pipeline:
     def identify(self, stamp_ns: int, rgb: np.ndarray, instances: Instances) -> Frame:
         return Frame(stamp_ns, rgb, instances, self._ids.assign(instances))
 
-    def _advance(self, stamp_ns: int) -> None:
-        """A frame that comes twice or late must not confirm anything. Time that has gone back for good resets."""
-        if self._latest_ns is not None and stamp_ns <= self._latest_ns:
-            self._late_frames += stamp_ns < self._latest_ns
-            if self._latest_ns - stamp_ns < _JUMP_NS and self._late_frames < _MOST_LATE_FRAMES:
-                raise ZbError("the image's stamp is no later than the one before")
-            self.reset()
-        self._latest_ns, self._late_frames = stamp_ns, 0
-
     def locate(self, frame: Frame, geometry: Geometry) -> Located:
         settings = self.settings
         scene = Scene(frame.instances, geometry.camera, geometry.depth_m, frame.rgb, self._self_mask)
         cloud = Cloud.of(scene, settings.max_range + CLOUD_BEYOND_RANGE_M)
         view = Viewpoint(frame.stamp_ns, geometry.fixed_from_camera, geometry.up)
         with self._lock:
-            self._advance(frame.stamp_ns)
+            if self._order.advance(frame.stamp_ns):
+                self.reset()
+                self._order.advance(frame.stamp_ns)
             targets = self._tracker.update(scene, cloud, view, frame.ids, settings)
         camera_from_fixed = np.linalg.inv(geometry.fixed_from_camera)
         return Located([target.moved(camera_from_fixed) for target in targets], scene, cloud, settings.max_range)

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from zb_perception.camera import Camera
 from zb_perception.errors import ZbError
 from zb_perception.io.arrival import Arrival
-from zb_perception.io.camera_info import camera_from_info
+from zb_perception.io.camera_info import camera_from_info, is_rectified
+from zb_perception.io.camera_presets import camera_preset
 from zb_perception.io.transforms import NotYetError, Transforms, stamp_ns
 from zb_perception.pipeline import Geometry
 from zb_perception.schema import Schema
@@ -32,8 +33,17 @@ class PlacementSettings(Schema):
     target_frame: str = Field("", description="The frame that targets are published in. Empty: the camera's.")
     max_skew: float = Field(0.016, ge=0, le=1, description="Seconds by which depth and colour stamps may differ.")
     lens: Literal["auto", "raw", "rectified"] = Field(
-        "auto", description="raw, rectified, or auto, which takes a topic with `rect` in its name as rectified."
+        "auto", description="raw or rectified. auto asks the preset, the calibration, then the topic's standard name."
     )
+    camera_preset: str = Field(
+        "", description="A driver or model, such as realsense_d405, which gives the topics, lens and stereo_baseline."
+    )
+
+    @field_validator("camera_preset")
+    @classmethod
+    def _known_preset(cls, name: str) -> str:
+        camera_preset(name)
+        return name
 
     @model_validator(mode="after")
     def _one_source_of_gravity(self) -> "PlacementSettings":
@@ -53,6 +63,11 @@ class Depth(NamedTuple):
     frame_id: str
     arrival: Arrival
 
+    def check_frame(self, colour_header: Any) -> None:
+        """Raise `ZbError` unless it is in the colour image's frame, as registered depth is."""
+        if self.frame_id.lstrip("/") != (frame := colour_header.frame_id.lstrip("/")):
+            raise ZbError(f"depth is in the frame {self.frame_id!r}, so it is not registered to {frame!r}")
+
 
 class Placed(NamedTuple):
     geometry: Geometry
@@ -62,13 +77,9 @@ class Placed(NamedTuple):
 class Placement:
     """Inputs come from one thread, and `place` waits for them in another."""
 
-    def __init__(
-        self, settings: PlacementSettings, image_topic: str, clock: Callable[[], float] = time.monotonic
-    ) -> None:
+    def __init__(self, settings: PlacementSettings, clock: Callable[[], float] = time.monotonic) -> None:
         self._settings, self.clock = settings, clock
-        self._rectified = (
-            "rect" in image_topic.replace("direct", "") if settings.lens == "auto" else settings.lens == "rectified"
-        )
+        self._preset = camera_preset(settings.camera_preset)
         self._changed, self._transforms = threading.Condition(), Transforms()
         self._info: Any = None
         self._depths: deque[Depth] = deque(maxlen=_RECENT_DEPTHS)
@@ -109,7 +120,10 @@ class Placement:
             self._partners[when_ns] = self._nearest(when_ns)
             self._partners = dict(list(self._partners.items())[-_AWAITED_FRAMES:])
 
-    def _depth(self, when_ns: int) -> Depth:
+    def depth_for(self, header: Any) -> Depth:
+        """Return the depth image within `max_skew` of a colour frame's stamp. Raise `ZbError` if there is none."""
+        if not (when_ns := stamp_ns(header)):
+            raise ZbError("the image's stamp is zero, so no depth or pose can be matched to it")
         if (depth := self._nearest(when_ns)) is None:
             raise NoDepthError("no depth has arrived")
         if (skew := abs(depth.stamp_ns - when_ns) / 1e9) <= self._settings.max_skew:
@@ -119,44 +133,55 @@ class Placement:
         error = NotYetError if self._depths[-1].stamp_ns < when_ns else ZbError
         raise error(f"the nearest depth is stamped {1000 * skew:.0f} ms from the image, which is beyond max_skew")
 
-    def _gather(self, header: Any) -> tuple[Depth, Camera, np.ndarray, np.ndarray]:
-        """Depth, the camera, and the transforms from the camera to the world and to the target frame."""
-        if not (when_ns := stamp_ns(header)):
-            raise ZbError("the image's stamp is zero, so no depth or pose can be matched to it")
-        depth = self._depth(when_ns)
+    def camera_for(self, header: Any, image_topic: str) -> Camera:
+        """Return the intrinsics of a colour frame. Raise `ZbError` if the calibration is missing or another's."""
         if (info := self._info) is None:
             raise ZbError("no camera_info has arrived")
-        camera = camera_from_info(info, rectified=self._rectified)
-        frame = header.frame_id.lstrip("/")
-        if depth.frame_id.lstrip("/") != frame:
-            raise ZbError(f"depth is in the frame {depth.frame_id!r}, so it is not registered to {frame!r}")
-        if info.header.frame_id.lstrip("/") not in (frame, ""):
+        if info.header.frame_id.lstrip("/") not in (frame := header.frame_id.lstrip("/"), ""):
             raise ZbError(f"camera_info is for the frame {info.header.frame_id!r}, but the image is in {frame!r}")
+        lens = self._settings.lens
+        if lens == "auto" and (stream := self._preset.stream(image_topic)):
+            lens = stream.lens
+        rectified = is_rectified(info, image_topic) if lens == "auto" else lens == "rectified"
+        return camera_from_info(info, rectified=rectified, stereo_baseline=self._preset.stereo_baseline(image_topic))
+
+    def poses_for(self, header: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return world_from_camera and target_from_camera, 4x4, at a frame's stamp. Raise `ZbError` if TF has none."""
+        frame = header.frame_id.lstrip("/")
         if self._settings.world_frame.lstrip("/") == frame and frame:
             raise ZbError("world_frame is the camera's optical frame, whose Z is not up; set camera_up instead")
         world, target = (
-            self._transforms.look_up(name or frame, frame, when_ns)
+            self._transforms.look_up(name or frame, frame, stamp_ns(header))
             for name in (self._settings.world_frame, self._settings.target_frame)
         )
-        return depth, camera, world, target
+        return world, target
 
-    def awaits(self, header: Any) -> bool:
+    def parent_frames(self, frame: str) -> list[str]:
+        """Return the frames above `frame` in the TF tree, nearest first."""
+        return self._transforms.ancestry(frame)[1:]
+
+    def _gather(self, header: Any, image_topic: str) -> tuple[Depth, Camera, np.ndarray, np.ndarray]:
+        depth, camera = self.depth_for(header), self.camera_for(header, image_topic)
+        depth.check_frame(header)
+        return depth, camera, *self.poses_for(header)
+
+    def awaits(self, header: Any, image_topic: str) -> bool:
         """Whether something that this frame lacks may yet come. At the start, when streams set in, anything may."""
         with self._changed:
             try:
-                self._gather(header)
+                self._gather(header, image_topic)
             except ZbError as error:
                 starting = self._first_frame is not None and self.clock() - self._first_frame < _START_SECONDS
                 return starting or isinstance(error, NotYetError)
             return False
 
-    def place(self, header: Any, patience_seconds: float = 0) -> Placed:
+    def place(self, header: Any, image_topic: str, patience_seconds: float = 0) -> Placed:
         """Or an error that says what is missing."""
         settings = self._settings
         with self._changed:
-            self._changed.wait_for(lambda: not self.awaits(header), patience_seconds)
+            self._changed.wait_for(lambda: not self.awaits(header, image_topic), patience_seconds)
             try:
-                depth, camera, world_from_camera, target_from_camera = self._gather(header)
+                depth, camera, world_from_camera, target_from_camera = self._gather(header, image_topic)
             finally:
                 if stamp_ns(header) in (stamps := list(self._partners)):
                     self._partners = {

@@ -10,6 +10,7 @@ from zb_perception.errors import ZbError
 from zb_perception.inference.ensemble import Ensemble
 from zb_perception.instances import Instances
 from zb_perception.io.arrival import Arrival
+from zb_perception.io.depth_messages import check_depth_units
 from zb_perception.io.images import read_photo
 from zb_perception.io.transforms import stamp_ns
 from zb_perception.pipeline import Frame, Located, Pipeline
@@ -23,7 +24,7 @@ from zb_perception.topics.outputs import MaskOutputs, Sink, TargetOutputs
 # Depth may come at a lower rate than colour. Frames between do not make the targets flicker.
 _BRIDGE_SECONDS = 0.25
 _BLACK, _WHITE, _LEAST_SHARE = 20, 240, 0.005
-_NO_CUTS = {
+NO_CUT_CAUSES = {
     "no_gravity": "set world_frame, or camera_up for a fixed camera",
     "model_lacks_retained": "no loaded model knows the class retained",
     "synthetic_model": "the model has seen only generated scenes, and allow_synthetic_model is not set",
@@ -37,6 +38,7 @@ class UndecodableError(ZbError):
 class Segmented(NamedTuple):
     header: Any
     frame: Frame
+    topic: str
     arrived: float
     fault: str
     """Why it can give no target, whatever its depth."""
@@ -52,7 +54,8 @@ def load(settings: Settings) -> tuple[Ensemble, Pipeline]:
     return models, Pipeline(settings, self_mask)
 
 
-def _exposure_fault(rgb: np.ndarray) -> str:
+def exposure_fault(rgb: np.ndarray) -> str:
+    """Return why the image shows nothing, or an empty string if it is usable."""
     values = cv2.resize(rgb, (96, 54), interpolation=cv2.INTER_NEAREST)
     if np.count_nonzero(values > _BLACK) < _LEAST_SHARE * values.size:
         return "the image is black"
@@ -72,12 +75,12 @@ class MaskStage:
             raise UndecodableError(str(error)) from error
         self._placement.expect(stamp_ns(header))
         with self._timed("segment"):
-            fault = _exposure_fault(rgb)
+            fault = exposure_fault(rgb)
             instances = Instances.none((rgb.shape[0], rgb.shape[1])) if fault else self._models(rgb)
         with self._timed("publish_masks"):
             frame = self._pipeline.identify(stamp_ns(header), rgb, instances)
             self.outputs.publish(header, frame)
-        return Segmented(header, frame, arrival.seconds, fault)
+        return Segmented(header, frame, arrival.topic, arrival.seconds, fault)
 
 
 class TargetStage:
@@ -93,12 +96,13 @@ class TargetStage:
         self.frames_located, self._last_located = 0, -np.inf
 
     def __call__(self, job: Segmented, patience_seconds: float = 0) -> Located | None:
-        header, frame, _, fault = job
+        header, frame, topic, _, fault = job
         try:
             if fault := fault or self.veto:
                 raise ZbError(fault)
             with self._timed("depth_and_tf"):
-                placed = self._placement.place(header, patience_seconds)
+                placed = self._placement.place(header, topic, patience_seconds)
+                check_depth_units(placed.geometry.depth_m, self._pipeline.settings.max_range)
             with self._timed("targets"):
                 located = self._pipeline.locate(frame, placed.geometry)
         except ZbError as error:
@@ -123,5 +127,7 @@ class TargetStage:
         """A sentence on why there is no target or no cut, if the cause is not in the scene."""
         if self.problem:
             return f"No 3D target: {self.problem}."
-        cause = next((_NO_CUTS[target.refusal] for target in self.targets if target.refusal in _NO_CUTS), None)
+        cause = next(
+            (NO_CUT_CAUSES[target.refusal] for target in self.targets if target.refusal in NO_CUT_CAUSES), None
+        )
         return f"No cut is offered: {cause}." if cause else ""

@@ -4,11 +4,14 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from helpers import ZB, wait_for, zb, zb_json
 from PIL import Image
+
+from zb_perception.ros.dds import PROFILE_VARIABLES
 
 pytest.importorskip("rclpy")
 
@@ -39,8 +42,21 @@ def test_its_node_stays_on_loopback_and_does_not_outlive_it(tmp_path, number):
         process.wait()
     wait_for(lambda: not nodes_of(process.pid))
     assert environment["ROS_DOMAIN_ID"] != users["ROS_DOMAIN_ID"]
-    assert environment["FASTRTPS_DEFAULT_PROFILES_FILE"].endswith("fastdds_localhost.xml")
-    assert "FASTDDS_DEFAULT_PROFILES_FILE" not in environment
+    profiles = {Path(environment[name]).name for name in PROFILE_VARIABLES if name in environment}
+    assert profiles == {"fastdds_localhost.xml"}
+
+
+def test_a_node_that_is_slow_to_end_is_killed_with_no_traceback():
+    """A stopped process stands in for one that a busy computer does not get round to."""
+    script = """
+import os, signal
+from zb_perception.ros import demo
+with demo._node_process("/slow", {}) as process:
+    os.kill(process.pid, signal.SIGSTOP)
+print(process.returncode)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert (int(result.stdout), result.stderr) == (-signal.SIGKILL, "")
 
 
 def test_a_node_that_cannot_start_ends_the_demo(tmp_path):

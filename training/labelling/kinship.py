@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import numpy as np
 from scipy.sparse import coo_matrix
@@ -45,7 +45,7 @@ def _taken(sheet: Sheet) -> float | None:
         when = found and datetime.strptime(found[1] + found[2], "%Y%m%d%H%M%S")
     except ValueError:
         return None
-    return when.replace(tzinfo=timezone.utc).timestamp() if when else None
+    return when.replace(tzinfo=UTC).timestamp() if when else None
 
 
 def _sharing(keys: Iterable[object]) -> Iterator[tuple[int, int]]:

@@ -6,10 +6,8 @@ import sys
 import typer
 
 from zb_perception.cli import bags, data, robot, synth, training
-from zb_perception.errors import ZbError
+from zb_perception.errors import BAD_INPUT_EXIT_CODE, ZbError
 from zb_perception.memory import keep_freed_memory
-
-BAD_INPUT_EXIT_CODE = 2
 
 app = typer.Typer(
     help="Perception for Sichuan pepper robots.",
@@ -19,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(robot.demo)
+app.command()(bags.doctor)
 app.command()(synth.synth)
 app.add_typer(data.app, name="data")
 app.command()(training.train)

@@ -2,11 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from zb_perception.cli.common import Json, report
+from zb_perception.cli.common import Json, printable, report
+from zb_perception.errors import ZbError
 from zb_perception.extras import ros_module
 from zb_perception.inference.backend import BackendName
 
@@ -17,14 +18,40 @@ _Overrides = Annotated[
     list[str] | None, typer.Option("--set", "-p", metavar="NAME=VALUE", help="A parameter: world_frame=base_link.")
 ]
 _Models = Annotated[str | None, typer.Option(help="A model file, or several with commas. Default: the starter.")]
+_Namespace = Annotated[str | None, typer.Option(help="Which node of the parameter file, if it has several.")]
 _MOST_LINES = 30
 
 
-def _changes(overrides: list[str] | None, **options: str | None) -> dict[str, Any]:
-    from zb_perception.io.yaml_text import parse_overrides
+def doctor(
+    bag: Annotated[Path | None, typer.Argument(help="A bag of your camera, to check that too.")] = None,
+    live: Annotated[bool, typer.Option("--live", help="Check the live camera. Naming a topic implies it.")] = False,
+    seconds: Annotated[float, typer.Option(min=0.5, max=600, help="For how long to listen to a live camera.")] = 4,
+    params_file: _ParamsFile = None,
+    overrides: _Overrides = None,
+    model: _Models = None,
+    backend: BackendName | None = None,
+    image: _Topic = None,
+    camera_info: _Topic = None,
+    depth: _Topic = None,
+    namespace: _Namespace = None,
+    as_json: Json = False,
+) -> None:
+    """Check this computer, camera and TF. Exits with 1 on what would stop or corrupt targets."""
+    from zb_perception.doctor.examination import examine
 
-    values = parse_overrides([text.replace(":=", "=", 1) for text in overrides or ()])
-    return values | {name: value for name, value in options.items() if value is not None}
+    if bag and live:
+        raise ZbError("give a bag or --live, not both")
+    given, options = (image, camera_info, depth), {"model": model, "backend": backend, "namespace": namespace}
+    findings = []
+    for finding in examine(params_file, overrides or [], options, bag, given, seconds if live or any(given) else None):
+        findings.append(finding)
+        if not as_json:
+            print(printable(str(finding)), flush=True)
+    passed = all(finding.level != "fail" for finding in findings)
+    if as_json:
+        report({"passed": passed, "findings": [finding._asdict() for finding in findings]}, as_json)
+    if not passed:
+        raise typer.Exit(1)
 
 
 def replay(
@@ -37,7 +64,7 @@ def replay(
     image: _Topic = None,
     camera_info: _Topic = None,
     depth: _Topic = None,
-    namespace: Annotated[str | None, typer.Option(help="Which node of the parameter file, if it has several.")] = None,
+    namespace: _Namespace = None,
     overlay: Annotated[bool, typer.Option("--overlay", help="Also record ~/overlay, which is large.")] = False,
     expect: Annotated[Path | None, typer.Option(help="An earlier replay. Exit with 1 if the targets differ.")] = None,
     tolerance_mm: Annotated[float, typer.Option(min=0, max=1000, help="Of positions and sizes.")] = 3,
@@ -50,7 +77,7 @@ def replay(
     from zb_perception import replay as replaying
     from zb_perception.parameter_file import read_settings
 
-    settings = read_settings(params_file, namespace, _changes(overrides, model=model, backend=backend))
+    settings = read_settings(params_file, overrides, namespace, model=model, backend=backend)
     limits = replaying.Tolerances(tolerance_mm, tolerance_degrees, tolerance_px, tolerance_frames)
     summary = replaying.replay(bag, out, settings, (image, camera_info, depth), expect, limits, overlay=overlay)
     comparison = summary.get("comparison")
@@ -94,6 +121,6 @@ def bench(
     from zb_perception import bench as timing
     from zb_perception.parameter_file import read_settings
 
-    values = _changes(overrides, model=model, backend=backend)
-    settings = read_settings(params_file, None, values if bag else timing.DEMO_PARAMETERS | values)
+    defaults = [] if bag else timing.DEMO_PARAMETERS
+    settings = read_settings(params_file, [*defaults, *(overrides or ())], model=model, backend=backend)
     report(timing.bench(settings, bag, (image, camera_info, depth), frames, width), as_json)

@@ -19,8 +19,12 @@ Frames = Annotated[list[Path] | None, typer.Option(help="Photos or folders to ch
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe value: loss.edge=0.5.")
 ]
-# A name from a label file must not drive the terminal.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Blank control characters, so that a name from a file or a topic cannot drive the terminal."""
+    return _CONTROL.sub(" ", text)
 
 
 def report(values: dict[str, Any], as_json: bool, indent: str = "") -> None:
@@ -29,8 +33,8 @@ def report(values: dict[str, Any], as_json: bool, indent: str = "") -> None:
         return
     for key, value in values.items():
         if isinstance(value, dict) and value:
-            print(_CONTROL.sub(" ", f"{indent}{key}:"))
+            print(printable(f"{indent}{key}:"))
             report(value, False, f"{indent}  ")
         else:
             text = ", ".join(map(str, value)) if isinstance(value, list | tuple | dict) else value
-            print(_CONTROL.sub(" ", f"{indent}{key}: {'none' if text in (None, '') else text}"))
+            print(printable(f"{indent}{key}: {'none' if text in (None, '') else text}"))

@@ -10,7 +10,6 @@ import typer
 from zb_perception.cli.common import Backend, Json, report
 from zb_perception.errors import ZbError
 from zb_perception.extras import training_module
-from zb_perception.inference.segmenter import Segmenter
 
 app = typer.Typer(help="Import, check, split and pre-label data sets.", no_args_is_help=True, rich_markup_mode=None)
 _Set = Annotated[Path, typer.Argument(help="A COCO file, or the folder from `zb data import`.")]
@@ -118,6 +117,7 @@ def label(
     as_json: Json = False,
 ) -> None:
     """Give boxes masks with SAM 2.1, or pre-label new photos with a model. The results are model-labelled."""
+    from zb_perception.inference.segmenter import Segmenter
     from zb_perception.io.bag_reading import bag_files
 
     if source.suffix.lower() == ".json" or (not model and (source / "annotations.json").exists()):

@@ -12,12 +12,9 @@ import typer
 from zb_perception.cli.common import Backend, Frames, Json, Model, Precision, report
 from zb_perception.errors import ZbError
 from zb_perception.extras import ros_module, training_module
-from zb_perception.inference.segmenter import Segmenter
 from zb_perception.io.atomic import refuse_to_overwrite
-from zb_perception.io.sources import sample_photos
 from zb_perception.ros.dds import profile_path
 from zb_perception.shipped import STARTER_MODEL
-from zb_perception.targets import compiled
 
 
 def predict(
@@ -31,6 +28,8 @@ def predict(
 ) -> None:
     """Segment photos and videos."""
     from zb_perception import predict as prediction
+    from zb_perception.inference.segmenter import Segmenter
+    from zb_perception.targets import compiled
 
     with compiled.preparing(kernels=False):
         segmenter = Segmenter(model, backend, score_threshold=threshold, precision=precision)
@@ -58,6 +57,7 @@ def evaluate(
     from zb_perception import evaluation
     from zb_perception.evaluation.page import write_report
     from zb_perception.evaluation.text import as_markdown
+    from zb_perception.inference.segmenter import Segmenter
     from zb_perception.io.coco import read_data_set
 
     if len(list(filter(None, (model_or_run, model, results)))) > 1:
@@ -111,6 +111,7 @@ def engine(
     """Build a TensorRT engine, check it against the CPU back end, and cache it."""
     from zb_perception.inference.model_file import read_model
     from zb_perception.inference.tensorrt import builder, cache, system
+    from zb_perception.io.sources import sample_photos
 
     loaded = read_model(model or STARTER_MODEL)
     if trial:

@@ -7,7 +7,6 @@ import typer
 
 from zb_perception.cli.common import Frames, Json, Overrides, report
 from zb_perception.extras import training_module
-from zb_perception.io.sources import sample_photos
 
 
 def _parsed(overrides: list[str] | None) -> dict[str, Any]:
@@ -44,6 +43,8 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a run's model file, if it reproduces the torch model's detections."""
+    from zb_perception.io.sources import sample_photos
+
     module = training_module("export")
     photos = sample_photos(frames or ())
     summary = module.export(run, out, checkpoint, photos, _parsed(overrides), half=half, weights=weights, int8=int8)

@@ -1,8 +1,6 @@
 """The CPU back end, on OpenVINO."""
 
 import platform
-import sys
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,14 +11,7 @@ from zb_perception.inference.backend import Outputs
 from zb_perception.inference.int8 import Ranges, to_int8
 from zb_perception.inference.mask_stage import SLOTS_AT_ONCE, split_off_mask_head
 from zb_perception.inference.precision import split_at_trunk
-
-
-def import_openvino() -> ModuleType:
-    """Importing OpenVINO reports to Google Analytics unless its telemetry package looks absent."""
-    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-    import openvino
-
-    return openvino
+from zb_perception.inference.telemetry import import_openvino
 
 
 def int8_is_fast() -> bool:

@@ -52,7 +52,9 @@ class Ensemble:
         infos = [segmenter.info for segmenter in self.segmenters]
         self.classes = tuple(dict.fromkeys(name for info in infos for name in info.classes))
         self.backend = ", ".join(dict.fromkeys(segmenter.backend for segmenter in self.segmenters))
-        self._retained_only_synthetic = {info.provenance.synthetic_only for info in infos if RETAINED in info.classes}
+        self.gpu_fault = "; ".join({segmenter.gpu_fault: None for segmenter in self.segmenters if segmenter.gpu_fault})
+        self.synthetic_only = all(info.provenance.synthetic_only for info in infos if RETAINED in info.classes)
+        """Whether every model that knows retained wood has seen only generated scenes."""
 
     def set_score_threshold(self, value: float | None) -> None:
         for segmenter in self.segmenters:
@@ -62,10 +64,11 @@ class Ensemble:
         results = [segmenter(rgb) for segmenter in self.segmenters]
         if len(results) == 1:
             return results[0]
-        merged, guards = merge(results), self._retained_only_synthetic
+        merged, guarded = merge(results), RETAINED in self.classes
         # A cut is no more trustworthy than the model that tells retained wood from it.
+        synthetic = guarded and self.synthetic_only
         origins = tuple(
-            origin._replace(knows_retained=bool(guards), synthetic_only=origin.synthetic_only or guards == {True})
+            origin._replace(knows_retained=guarded, synthetic_only=origin.synthetic_only or synthetic)
             for origin in merged.origins
         )
         return replace(merged, origins=origins)

@@ -11,7 +11,7 @@ from zb_perception.inference.backend import Backend, BackendName
 from zb_perception.inference.letterbox import letterbox
 from zb_perception.inference.model_info import ModelInfo
 from zb_perception.inference.paste import to_instances
-from zb_perception.inference.selection import open_backend
+from zb_perception.inference.selection import LoadedModel, open_backend
 from zb_perception.instances import Instances
 from zb_perception.io.images import check_size
 from zb_perception.shipped import STARTER_MODEL
@@ -23,7 +23,8 @@ class Segmenter:
 
     `model` is a model file or a training run, by default the shipped starter model.
     `backend` is "tensorrt", "cpu", "torch" or "auto", which takes the best that is present and names it in
-    `self.backend`. `score_threshold` replaces the model's own thresholds.
+    `self.backend`. If an NVIDIA GPU is there but cannot be used, `self.gpu_fault` says what to install.
+    `score_threshold` replaces the model's own thresholds.
     `precision="fp32"` turns off the reduced precision that a back end uses where the hardware has it.
     """
 
@@ -35,19 +36,19 @@ class Segmenter:
         score_threshold: float | None = None,
         precision: str = "auto",
     ) -> None:
-        self._attach(*open_backend(Path(model or STARTER_MODEL).expanduser(), backend, precision), score_threshold)
+        self._attach(open_backend(Path(model or STARTER_MODEL).expanduser(), backend, precision), score_threshold)
 
     @classmethod
     def around(cls, backend: Backend, info: ModelInfo, score_threshold: float | None = None) -> "Segmenter":
         """A segmenter on a back end that is already open."""
         segmenter = cls.__new__(cls)
-        segmenter._attach(backend, info, score_threshold)
+        segmenter._attach(LoadedModel(backend, info), score_threshold)
         return segmenter
 
-    def _attach(self, backend: Backend, info: ModelInfo, score_threshold: float | None) -> None:
-        self._backend: Backend | None = backend
+    def _attach(self, loaded: LoadedModel, score_threshold: float | None) -> None:
+        self._backend: Backend | None = loaded.backend
         self._lock = threading.Lock()
-        self.backend, self.info = backend.description, info
+        self.backend, self.info, self.gpu_fault = loaded.backend.description, loaded.info, loaded.gpu_fault
         self.score_threshold = score_threshold
         self.timings = Timings()
 

@@ -21,6 +21,7 @@ class Arrival(NamedTuple):
     seconds: float = 0
     """When it came, on a steady clock."""
     ros1: bool = False
+    topic: str = ""
 
     def message(self) -> Any:
         return deserialise(self.serialised, self.type_name, ros1=self.ros1)

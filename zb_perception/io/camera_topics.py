@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from zb_perception.errors import ZbError
 from zb_perception.io.bag_reading import IMAGE_TYPES, INFO_TYPE, Topic
+from zb_perception.io.camera_presets import camera_preset
 
 _NODE_OUTPUTS = ("/masks", "/overlay")
 _PNG_BITS_AT = 24
@@ -49,10 +50,16 @@ def find_colour(topics: dict[str, Topic], given: str | None = None) -> str:
 
 
 def find_camera(
-    topics: dict[str, Topic], image: str | None = None, camera_info: str | None = None, depth: str | None = None
+    topics: dict[str, Topic],
+    image: str | None = None,
+    camera_info: str | None = None,
+    depth: str | None = None,
+    *,
+    preset: str = "",
 ) -> CameraTopics:
     """Info and depth are those in the image's frame."""
-    image = find_colour(topics, image)
+    presets = (name for raw in camera_preset(preset).topics("image") for name in (raw, f"{raw}/compressed"))
+    image = find_colour(topics, image or next(filter(topics.__contains__, presets), None))
     same_frame = {name: int(topic.frame_id == topics[image].frame_id) for name, topic in topics.items()}
     nearness = {name: len(commonprefix([name.split("/"), image.split("/")])) for name in topics}
     infos = [name for name, topic in topics.items() if topic.type_name == INFO_TYPE]

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from zb_perception.errors import ZbError
+from zb_perception.io.stamps import clock_jumped_back
 
-_KEEP_NS, _JUMP_NS = 10 * 10**9, 10**9
+_KEEP_NS = 10 * 10**9
 _MOST_FRAMES, _MOST_POSES = 2000, 20_000
 Pose = tuple[float, ...]
 """x, y, z, then the quaternion's x, y, z, w."""
@@ -88,7 +89,13 @@ class Transforms:
         link = self._links.get(child)
         if link is None and len(self._links) >= _MOST_FRAMES:
             return
-        if link is None or static or link.static or link.parent != parent or when_ns < link.stamps[-1] - _JUMP_NS:
+        if (
+            link is None
+            or static
+            or link.static
+            or link.parent != parent
+            or clock_jumped_back(link.stamps[-1], when_ns)
+        ):
             link = self._links[child] = _Link(parent, static)
         place = bisect.bisect_right(link.stamps, when_ns)
         link.stamps.insert(place, when_ns)
@@ -96,8 +103,9 @@ class Transforms:
         old = max(bisect.bisect_left(link.stamps, link.stamps[-1] - _KEEP_NS), len(link.stamps) - _MOST_POSES)
         del link.stamps[:old], link.poses[:old]
 
-    def _ancestry(self, frame: str) -> list[str]:
-        chain = [frame]
+    def ancestry(self, frame: str) -> list[str]:
+        """Return `frame` and its parents, up to the root of its tree."""
+        chain = [frame.lstrip("/")]
         while (link := self._links.get(chain[-1])) is not None:
             if link.parent in chain:
                 raise ZbError(f"TF has a loop at {link.parent}")
@@ -106,7 +114,7 @@ class Transforms:
 
     def look_up(self, target: str, source: str, when_ns: int) -> np.ndarray:
         """target_from_source, 4x4."""
-        chains = [self._ancestry(frame.lstrip("/")) for frame in (target, source)]
+        chains = [self.ancestry(frame) for frame in (target, source)]
         if (common := next((frame for frame in chains[0] if frame in chains[1]), None)) is None:
             raise ZbError(f"TF does not connect {target!r} with {source!r}")
         matrices = [np.eye(4), np.eye(4)]

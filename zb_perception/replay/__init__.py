@@ -35,7 +35,7 @@ def replay(
         raise ZbError(f"--expect: {expect} holds no frame")
     with atomic.filling(out) as folder:
         bag = Bag(path)
-        camera = find_camera(bag.topics, *given)
+        camera = find_camera(bag.topics, *given, preset=settings.camera_preset)
         total = bag.topics[camera.image].messages
         (models, pipeline), report, timings = stages.load(settings), Report(total), Timings(1000)
         with (

@@ -4,8 +4,25 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
-PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
-_OWN_CHOICES = (PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")
+PROFILE_VARIABLES = FAST_DDS_2, FAST_DDS_3 = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
+_DEFAULT_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
+
+
+def variables_to_set() -> tuple[str, ...]:
+    """Return the variables in which the sourced ROS looks for a profile, or both if none is sourced.
+
+    Fast DDS 3 came with Kilted, and distributions are named in alphabetical order.
+    """
+    if not (distro := os.environ.get("ROS_DISTRO")):
+        return PROFILE_VARIABLES
+    return (FAST_DDS_3,) if distro >= "kilted" else (FAST_DDS_2,)
+
+
+def users_setup() -> str | None:
+    """Return the variable or file with which the user has configured Fast DDS, if there is one that it reads."""
+    # Fast DDS 3 still reads the old name, with a warning.
+    variables = (*variables_to_set(), FAST_DDS_2, "FASTDDS_BUILTIN_TRANSPORTS")
+    return next(filter(os.environ.get, variables), None) or next(filter(os.path.exists, _DEFAULT_FILES), None)
 
 
 def profile_path() -> Path:
@@ -17,5 +34,5 @@ def profile_path() -> Path:
 
 def use_profile() -> None:
     """Apply it to this process, unless the user has set up Fast DDS in a way of their own."""
-    if not any(map(os.environ.get, _OWN_CHOICES)) and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
-        os.environ[PROFILE_VARIABLE] = str(profile_path())
+    if not users_setup():
+        os.environ.update(dict.fromkeys(variables_to_set(), str(profile_path())))

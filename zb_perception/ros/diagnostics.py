@@ -24,7 +24,7 @@ class Monitor:
         worker, camera, locator = self._worker, self._camera, self._locator
         if now - worker.last_arrival > locator.input_timeout:
             if not camera.publishers:
-                return DiagnosticStatus.STALE, f"No output: nothing publishes images on {camera.topic}."
+                return DiagnosticStatus.STALE, f"No output: nothing publishes images on {camera.candidates}."
             return DiagnosticStatus.STALE, f"No output: {camera.topic} has a publisher, but no frame arrives."
         usual_seconds = locator.timings.medians().get("segment_ms", _FIRST_FRAME_MS) / 1000
         if (busy := now - (worker.busy_since or now)) > max(locator.input_timeout, 3 * usual_seconds):

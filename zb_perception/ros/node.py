@@ -12,8 +12,9 @@ from rclpy.parameter import Parameter
 
 from zb_perception.errors import ZbError
 from zb_perception.inference.ensemble import Ensemble
+from zb_perception.io.camera_presets import camera_preset
 from zb_perception.placement import Placement
-from zb_perception.ros.camera_input import CameraInput
+from zb_perception.ros.camera_input import CameraInput, input_topics
 from zb_perception.ros.diagnostics import Monitor
 from zb_perception.ros.locator import Locator
 from zb_perception.ros.publishers import Publishers
@@ -97,6 +98,8 @@ class PerceptionNode(LifecycleNode):
         listen_to_planner(self, self._pipeline, self._configured)
         name = self.settings.model or "starter"
         self.get_logger().info(f"model {name} ({', '.join(models.classes)}) on {models.backend}")
+        if models.gpu_fault:
+            self.get_logger().warning(f"the NVIDIA GPU is not used: {models.gpu_fault}")
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
@@ -109,7 +112,7 @@ class PerceptionNode(LifecycleNode):
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         assert self._models is not None
-        settings, placement = self.settings, Placement(self.settings, self.resolve_topic_name("image"))
+        settings, placement = self.settings, Placement(self.settings)
         timings, parts = Timings(), (self._pipeline, placement, self._results)
         targets = TargetStage(*parts, settings.target_frame, timings)
         targets.veto = self._veto()
@@ -118,12 +121,12 @@ class PerceptionNode(LifecycleNode):
         # The targets are withdrawn first, since the worker may be long in the back end.
         self._active.callback(worker.stop)
         self._active.callback(locator.stop)
-        camera = CameraInput(self, "image", worker.offer, self._steady)
+        images = input_topics(self, "image", camera_preset(settings.camera_preset))
+        camera = CameraInput(self, images, worker.offer, self._steady)
         self._active.callback(camera.close)
-        tf = bool(settings.world_frame or settings.target_frame)
-        depth = listen_to_sensors(self, placement, self._steady, self._active, tf=tf)
+        depth = listen_to_sensors(self, placement, settings, self._steady, self._active)
         self._monitor = Monitor(worker, camera, locator, depth)
-        self.get_logger().info(f"listening on {camera.topic}")
+        self.get_logger().info(f"listening on {camera.candidates}")
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
@@ -160,6 +163,9 @@ class PerceptionNode(LifecycleNode):
             status.level, status.message = DiagnosticStatus.ERROR, f"No output: {self.failure}."
         else:
             status.level, status.message = DiagnosticStatus.WARN, "No output: the node is not active."
+        if self._models is not None and self._models.gpu_fault:
+            status.level = max(status.level, DiagnosticStatus.WARN)
+            status.message += f" The NVIDIA GPU is not used: {self._models.gpu_fault}."
         if self._misspelt:
             status.level = max(status.level, DiagnosticStatus.WARN)
             status.values.append(KeyValue(key="misspelt_parameters", value=", ".join(self._misspelt.values())))

@@ -1,6 +1,7 @@
 """What targets need beside the colour image: depth, calibration, TF, and the planner's word."""
 
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from rclpy.clock import Clock
@@ -11,28 +12,35 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
+from zb_perception.io.camera_presets import camera_preset
 from zb_perception.pipeline import Pipeline
-from zb_perception.placement import Placement
-from zb_perception.ros.camera_input import CameraInput
+from zb_perception.placement import Placement, PlacementSettings
+from zb_perception.ros.camera_input import CameraInput, input_topics
 from zb_perception.targets.target import Refusal
 
-_LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+TF_QOS = {
+    "/tf": QoSProfile(depth=100),
+    "/tf_static": QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL),
+}
 
 
 def _subscribe(node: Node, stack: ExitStack, *arguments: Any) -> None:
     stack.callback(node.destroy_subscription, node.create_subscription(*arguments))
 
 
-def listen_to_sensors(node: Node, placement: Placement, clock: Clock, stack: ExitStack, *, tf: bool) -> CameraInput:
-    """Until `stack` closes. Returns the depth input."""
-    depth = CameraInput(node, "depth", placement.add_depth, clock)
+def listen_to_sensors(
+    node: Node, placement: Placement, settings: PlacementSettings, clock: Clock, stack: ExitStack
+) -> CameraInput:
+    """Subscribe to depth, calibration and TF until `stack` closes. Return the depth input."""
+    preset = camera_preset(settings.camera_preset)
+    depth = CameraInput(node, input_topics(node, "depth", preset), placement.add_depth, clock)
     stack.callback(depth.close)
-    _subscribe(node, stack, CameraInfo, "camera_info", placement.add_info, qos_profile_sensor_data)
-    if tf:
-        _subscribe(node, stack, TFMessage, "/tf", lambda tfs: placement.add_transforms(tfs, static=False), 100)
-        _subscribe(
-            node, stack, TFMessage, "/tf_static", lambda tfs: placement.add_transforms(tfs, static=True), _LATCHED
-        )
+    for topic in input_topics(node, "camera_info", preset):
+        _subscribe(node, stack, CameraInfo, topic, placement.add_info, qos_profile_sensor_data)
+    if settings.world_frame or settings.target_frame:
+        for topic, qos in TF_QOS.items():
+            add = partial(placement.add_transforms, static=topic == "/tf_static")
+            _subscribe(node, stack, TFMessage, topic, add, qos)
     return depth
 
 

@@ -154,5 +154,6 @@ def obstacles(scene: Scene, cloud: Cloud, target: Target, turn: np.ndarray, sett
     inwards, bounds = _view(scene.camera), np.empty((4, 4))
     bounds[:, :3], bounds[:, 3] = inwards.dot(turn.T), inwards.dot(target.position)
     # A stereo camera has depth only for what its second lens sees too.
-    bounds[0, 3] -= inwards[0, 0] * settings.stereo_baseline
+    baseline = scene.camera.stereo_baseline if settings.stereo_baseline < 0 else settings.stereo_baseline
+    bounds[0, 3] -= inwards[0, 0] * baseline
     return Obstacles(solid, screened, bounds)

@@ -27,9 +27,10 @@ class Sample(NamedTuple):
     """Infinite where there is no reading."""
 
 
-def _check(size_hw: tuple[int, int], camera: Camera, images: dict[str, np.ndarray | None]) -> None:
+def check_sizes(size_hw: tuple[int, int], camera: Camera | None, images: dict[str, np.ndarray | None]) -> None:
+    """Raise `ZbError` unless the calibration is for an image of `size_hw`, and `images` have its aspect ratio."""
     height, width = size_hw
-    if (camera.height, camera.width) != size_hw:
+    if camera and (camera.height, camera.width) != size_hw:
         raise ZbError(f"the calibration is for {camera.width}x{camera.height}, but the image is {width}x{height}")
     for name, image in images.items():
         if image is None:
@@ -64,7 +65,7 @@ class Scene:
         rgb: np.ndarray | None = None,
         self_mask: np.ndarray | None = None,
     ) -> None:
-        _check(instances.size_hw, camera, {"depth": depth_m, "self_mask": self_mask})
+        check_sizes(instances.size_hw, camera, {"depth": depth_m, "self_mask": self_mask})
         if rgb is not None and (rgb.shape != (*instances.size_hw, 3) or rgb.dtype != np.uint8):
             wanted = f"uint8 {(*instances.size_hw, 3)}"
             raise ZbError(f"expected the RGB image of the instances, {wanted}, got {rgb.dtype} {rgb.shape}")

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, model_validator
 
+from zb_perception.camera import MAX_STEREO_BASELINE_M
 from zb_perception.schema import Fraction, Schema
 
 _Size = Annotated[float, Field(gt=0, le=0.5)]
@@ -25,7 +26,12 @@ class TargetSettings(Schema):
     tool_radius: _Size = Field(0.025, description="Radius of the tool's body.")
     approach_length: _Size = Field(0.12, description="How far behind the jaws the body's way must be clear.")
     clearance: _Gap = Field(0.004, description="Kept between the tool and everything but the branch and its parent.")
-    stereo_baseline: float = Field(0.05, ge=0, le=0.5, description="Sets how much of the left edge has no depth.")
+    stereo_baseline: float = Field(
+        -1.0,
+        ge=-1,
+        le=MAX_STEREO_BASELINE_M,
+        description="Between the depth camera's lenses; 0 if not stereo. Negative: from the preset or calibration.",
+    )
     blade_gap: _Gap = Field(0.003, description="Room for a blade in a narrow fork. The stub grows until there is.")
     confirm_frames: int = Field(3, ge=1, le=8, description="Good sightings before a target is offered.")
     max_age: float = Field(0.5, gt=0, le=3600, description="Seconds unseen after which a target is withheld.")

@@ -7,28 +7,32 @@ from types import ModuleType
 from typing import Any
 
 from zb_perception.errors import ZbError
+from zb_perception.inference.tensorrt import hardware
 
 _OLDEST = (10, 3)
 _log = logging.getLogger(__name__)
 
 
-class TensorRtAbsent(ZbError):
-    """This computer has no TensorRT, or no GPU to run it on."""
+class NoGpuError(ZbError):
+    """This computer shows no sign of an NVIDIA GPU, so running on the CPU is no fault."""
 
 
 def import_tensorrt(*, rtx: bool = False) -> ModuleType:
-    """TensorRT if it is installed, else TensorRT-RTX."""
-    causes = []
+    """Import TensorRT if it is installed, else TensorRT-RTX. Raise `ZbError` saying what to install."""
+    command = f"pip install --upgrade {'tensorrt-rtx' if rtx else 'tensorrt'}"
+    jetson, faults = hardware.is_jetson(), []
     for name in ("tensorrt_rtx",) if rtx else ("tensorrt", "tensorrt_rtx"):
         try:
             module = importlib.import_module(name)
         except (ImportError, OSError) as error:
-            causes.append(str(error))
+            fix = "sudo apt install python3-libnvinfer" if jetson else command
+            faults.append(f"cannot import TensorRT ({error}): run `{fix}`")
             continue
         if name == "tensorrt_rtx" or tuple(map(int, module.__version__.split(".")[:2])) >= _OLDEST:
             return module
-        causes.append(f"TensorRT {module.__version__} is older than 10.3")
-    raise TensorRtAbsent(f"cannot import TensorRT ({'; '.join(causes)})")
+        fix = "install JetPack 6.1 or later" if jetson else f"run `{command}`"
+        faults.append(f"TensorRT {module.__version__} is older than 10.3: {fix}")
+    raise ZbError(faults[0])
 
 
 @cache
@@ -60,9 +64,10 @@ class Gpu:
             self.driver = importlib.import_module("cuda.bindings.driver")
             self.call("cuInit", 0)
         except ImportError as error:
-            raise ZbError(f"TensorRT is installed, but cuda-bindings is not: {error}") from error
+            raise ZbError(f"cannot import cuda-bindings ({error}): run `pip install 'cuda-bindings==12.*'`") from error
         except (ZbError, RuntimeError, OSError) as error:
-            raise TensorRtAbsent(f"no NVIDIA GPU or driver: {error}") from error
+            fix = "install NVIDIA's driver, and start a container with its GPU runtime"
+            raise ZbError(f"CUDA finds no NVIDIA GPU ({error}): {fix}") from error
         device = self.call("cuDeviceGet", 0)
         self.name: str = self.call("cuDeviceGetName", 256, device).split(b"\0")[0].decode().strip()
         attributes = self.driver.CUdevice_attribute
@@ -85,12 +90,18 @@ class Gpu:
 
 
 def open_system() -> tuple[ModuleType, Gpu]:
-    """The GPU is looked for first, since importing TensorRT takes 100 MB that a computer with none can spare."""
+    """Return TensorRT and the GPU. Raise `NoGpuError`, or a `ZbError` that lists everything to install.
+
+    The GPU is looked for first, since importing TensorRT takes 100 MB that a computer with none can spare.
+    """
     try:
         gpu = Gpu()
-    except TensorRtAbsent:
-        raise
-    except ZbError:
-        import_tensorrt()  # With no TensorRT either, that is the cause to give.
+    except ZbError as gpu_error:
+        if not hardware.gpu_expected():
+            raise NoGpuError("this computer has no NVIDIA GPU") from gpu_error
+        try:
+            import_tensorrt()
+        except ZbError as error:
+            raise ZbError(f"{gpu_error}; {error}") from error
         raise
     return import_tensorrt(), gpu

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,7 @@ def keep_to_this_computer(log_folder: str) -> None:
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", RMW_IMPLEMENTATION="rmw_fastrtps_cpp")
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
-    os.environ[dds.PROFILE_VARIABLE] = str(dds.profile_path())
+    os.environ.update(dict.fromkeys(dds.variables_to_set(), str(dds.profile_path())))
 
 
 @contextmanager
@@ -62,10 +62,11 @@ def _node_process(namespace: str, parameters: dict[str, str]) -> Iterator[subpro
         yield process
     finally:
         process.terminate()
-        try:
+        # On a busy computer the node may be slow to end. Its results are in, so nothing is lost by killing it.
+        with suppress(subprocess.TimeoutExpired):
             process.wait(_EXIT_SECONDS)
-        finally:
-            process.kill()
+        process.kill()
+        process.wait()
 
 
 def _entries(bag: Path) -> list[Entry]:
