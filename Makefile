@@ -44,7 +44,8 @@ ROBOT := .venv/robots/$(DISTRO)
 ROBOT_RUN := $(RUN) PATH="$(CURDIR)/$(ROBOT)/bin:$$PATH"
 ROBOT_TESTS := test/robots test/io test/targets test/evaluation test/test_instances.py test/test_predict.py \
   test/test_replay.py test/test_doctor.py test/ros/test_node.py test/ros/test_cameras.py test/ros/test_faults.py \
-  test/ros/test_configuration.py test/ros/test_launching.py test/ros/test_presets.py
+  test/ros/test_configuration.py test/ros/test_launching.py test/ros/test_presets.py \
+  test/ros/test_live_doctor.py test/inference/test_gpu_health.py
 
 $(ROBOT)/done: setup.py tools/make_robot.sh requirements-demo.txt requirements-robot.txt $(wildcard test/robots/*.txt) | setup
 	$(ROBOT_RUN) tools/make_robot.sh $(DISTRO) $(ROBOT)

@@ -1,5 +1,6 @@
 """Build script for both pip and colcon (ament_python)."""
 
+import sys
 from glob import glob
 from xml.etree import ElementTree
 
@@ -7,6 +8,8 @@ from setuptools import find_packages, setup
 
 NAME = "zb_perception"
 manifest = ElementTree.parse("package.xml").getroot()
+# Training is written for Python 3.12. On Humble, colcon would report its syntax as errors.
+training = ["zb_training", *(f"zb_training.{package}" for package in find_packages("training"))]
 
 setup(
     name=NAME,
@@ -16,8 +19,7 @@ setup(
     python_requires=">=3.10",
     packages=[
         *find_packages(include=[NAME, f"{NAME}.*"]),
-        "zb_training",
-        *(f"zb_training.{package}" for package in find_packages("training")),
+        *(training if sys.version_info >= (3, 12) else ()),
         "zb_config",
         "zb_config.ablations",
         "zb_config.cameras",

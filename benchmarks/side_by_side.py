@@ -22,7 +22,7 @@ from contenders import Contender, Trained, Variants
 
 from zb_perception.evaluation import LOWEST_SCORE, Evaluation
 from zb_perception.evaluation.text import table
-from zb_perception.inference.telemetry import import_openvino
+from zb_perception.inference.cpu import has_bf16
 from zb_perception.io import coco
 from zb_perception.io.images import read_photo
 
@@ -134,7 +134,7 @@ def main(
     only: Annotated[list[str] | None, typer.Option(help=f"Some of {', '.join(FAMILIES)}; repeat it.")] = None,
 ) -> None:
     work, train, variants = work.resolve(), train.resolve(), {}
-    bf16 = "BF16" in import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    bf16 = has_bf16()
     starts = {family: trained(family, train, work, minutes) for family in only or FAMILIES}
     for family in starts:
         with process() as pool:

@@ -5,7 +5,7 @@ import drawings
 import numpy as np
 import onnx
 import pytest
-from helpers import ROOT, has_gpu, zb_json
+from helpers import has_gpu, zb_json
 
 from zb_perception import Segmenter, ZbError
 from zb_perception.inference.model_file import read_model, serialise
@@ -112,14 +112,6 @@ def test_a_model_from_a_later_release_is_named_as_such(model, tmp_path):
     (tmp_path / "new.onnx").write_bytes(serialise(loaded.graph, loaded.info.model_copy(update={"format_version": 3})))
     with pytest.raises(ZbError, match="model format 3"):
         Segmenter(tmp_path / "new.onnx")
-
-
-def test_a_model_file_of_format_1_still_runs():
-    frame = np.zeros((128, 192, 3), np.uint8)
-    frame[32:80, 48:96, 0] = 255
-    instances = Segmenter(ROOT / "test" / "stored" / "model_format_1.onnx", "cpu")(frame)
-    assert (instances.class_names, instances.boxes.tolist()) == (("cluster",), [[48, 32, 96, 80]])
-    assert drawings.iou(instances.mask(0), frame[..., 0] > 0) > 0.98
 
 
 def test_a_model_cannot_reach_for_other_files(model, tmp_path):

@@ -41,10 +41,19 @@ def test_the_dds_profile_reaches_no_further_than_ros_was_told_to(monkeypatch, en
     assert ("UDP" in dds.profile_path().read_text()) == network
 
 
-def test_a_users_own_dds_profile_stands(monkeypatch):
-    monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", "mine.xml")
+@pytest.mark.parametrize(
+    ("distro", "variable"),
+    [("humble", dds.FAST_DDS_2), ("jazzy", dds.FAST_DDS_2), ("kilted", dds.FAST_DDS_3), ("lyrical", dds.FAST_DDS_3)],
+)
+def test_the_profile_goes_in_the_variable_that_a_distribution_reads_unless_the_user_set_it(
+    monkeypatch, distro, variable
+):
+    monkeypatch.setattr(os, "environ", {"ROS_DISTRO": distro})
     dds.use_profile()
-    assert os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] == "mine.xml"
+    assert os.environ == {"ROS_DISTRO": distro, variable: str(dds.profile_path())}
+    os.environ[variable] = "mine.xml"
+    dds.use_profile()
+    assert os.environ == {"ROS_DISTRO": distro, variable: "mine.xml"}
 
 
 def test_the_mailbox_keeps_the_newest_and_wakes_on_closing():

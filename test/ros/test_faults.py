@@ -199,3 +199,13 @@ def test_a_killed_build_leaves_no_engine_and_a_damaged_one_is_rebuilt(switch, tm
     with feeding(start, backend="tensorrt") as feed:
         assert (len(feed.positions()) >= 2, switch.read_text()) == (True, "built\n" * 2)
         assert feed.rig.status()[1]["backend"].startswith("tensorrt")
+
+
+def test_a_gpu_that_cannot_be_used_shows_in_the_log_and_in_diagnostics(tmp_path, monkeypatch, capfd):
+    (tmp_path / "tensorrt.py").write_text('__version__ = "8.6.2"')
+    (tmp_path / "tensorrt_rtx.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    with feeding() as feed:
+        status = feed.until_it_says("Finding targets.")
+    assert (status.level, "8.6.2 is older than 10.3" in status.message) == (DiagnosticStatus.WARN, True)
+    assert any("[WARN]" in line and "8.6.2 is older" in line for line in capfd.readouterr().err.splitlines())

@@ -39,7 +39,8 @@ def neighbours(branches: list[Branch], rng: np.random.Generator, leaf_tint: np.n
             a @ shape + foot, b @ shape + foot, radii * rng.uniform(0.8, 1.5), tint, Surface(BARK, 800), SCENERY
         )
         if leaf_tint is not None:
-            stalks = b[rng.integers(len(b), size=min(1200, 16000 // count) // (2 if lobed else 1))] @ shape + foot
+            leaves = min(1200, 16000 // count)
+            stalks = b[rng.integers(len(b), size=leaves // (2 if lobed else 1))] @ shape + foot
             stalks += rng.normal(0, 0.18, stalks.shape)
             spans = unit(rng.normal(size=stalks.shape) - UP) * rng.uniform(0.12, 0.24)
             normals = rng.normal(size=stalks.shape)

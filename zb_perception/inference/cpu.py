@@ -19,6 +19,10 @@ def int8_is_fast() -> bool:
     return platform.machine() == "x86_64"
 
 
+def has_bf16() -> bool:
+    return "BF16" in import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
 class _MaskHead:
     """A RoI mask head, which runs on a few slots at a time and so can stop after the last real detection."""
 
@@ -47,7 +51,7 @@ class CpuBackend:
         except ImportError as error:
             raise ZbError(f"the cpu back end needs OpenVINO (pip install openvino): {error}") from error
         core = openvino.Core()
-        kind = "bf16" if not exact and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "fp32"
+        kind = "bf16" if not exact and has_bf16() else "fp32"
         if int8_ranges and not exact and int8_is_fast():
             kind = "int8"
 

@@ -94,7 +94,7 @@ def split_at_trunk(model: onnx.ModelProto) -> tuple[onnx.ModelProto, onnx.ModelP
     trunk, rest = (
         [node for node, flag in zip(graph.node, flags, strict=True) if flag is side] for side in (True, False)
     )
-    needed = {name for node in rest for name in node.input}
+    needed = {name for node in rest for name in node.input} | {output.name for output in graph.output}
     seam = [
         helper.make_value_info(name, onnx.TypeProto(tensor_type=types[name]))
         for node in trunk
