@@ -36,7 +36,7 @@ from zb_perception.topics.outputs import MASK_TOPICS, TARGET_TOPICS
 HZ, WARM_UP_SECONDS = 30, 3
 # Where a serialised message has its first stamp: after the CDR header and, in TF, the number of transforms.
 STAMP_AT = {"/tf": 8}
-View = dict[str, tuple[str, bytearray]]
+type View = dict[str, tuple[str, bytearray]]
 
 
 def views(width: int, *, jpeg: bool) -> list[View]:

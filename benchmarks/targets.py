@@ -26,7 +26,7 @@ SETTINGS = TargetSettings(allow_synthetic_model=True)
 HAND_EYE_M, SWAY_M, SWAY_HZ = 0.003, 0.005, 1
 CHI_SQUARED_95 = 7.815
 OFF_THE_WOOD_M = 0.01
-Pass = dict[str, Any]
+type Pass = dict[str, Any]
 
 
 def true_instances(frame: dict[str, Any]) -> Instances:

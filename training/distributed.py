@@ -1,7 +1,7 @@
 """This process's place among those that `torchrun` started."""
 
 import os
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 
 class World(NamedTuple):
@@ -10,7 +10,7 @@ class World(NamedTuple):
     on_this_machine: int
 
     @classmethod
-    def current(cls) -> "World":
+    def current(cls) -> Self:
         if "TORCHELASTIC_RUN_ID" not in os.environ:
             return cls(0, 1, 1)
         return cls(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE")))

@@ -8,7 +8,7 @@ import torch
 
 from zb_perception.errors import ZbError
 
-Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
+type Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 
 
 def choose_device(wanted: str) -> str:

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import lightning
 import torch
@@ -24,7 +24,6 @@ from zb_training.run import BEST, LAST, Run, describe, read_checkpoint
 from zb_training.torch_backend import TorchBackend
 
 _SAVE_EVERY_SECONDS = 60
-_T = TypeVar("_T")
 
 
 @dataclass
@@ -83,7 +82,7 @@ class Training(lightning.LightningModule):
         layout, hidden = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}", None if self.trainer.is_global_zero else True
         self._bar = tqdm(total=100, initial=100 * self._progress, bar_format=layout, disable=hidden)
 
-    def _agreed(self, value: _T) -> _T:
+    def _agreed[T](self, value: T) -> T:
         """The first process's value: each has a clock of its own, but all must take the same turns."""
         return self.trainer.strategy.broadcast(value)
 

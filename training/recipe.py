@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -157,7 +157,7 @@ class Recipe(Schema):
         return self.fpn.channels[min(level, 5) - 2]
 
     @model_validator(mode="after")
-    def _parts_fit(self) -> "Recipe":
+    def _parts_fit(self) -> Self:
         for key, levels in (("rpn.anchor_sizes", self.rpn.anchor_sizes), ("box_head.levels", self.box_head.levels)):
             if len({self.width(level) for level in levels}) > 1:
                 raise ValueError(f"the levels in {key} share one head, so they need equal fpn.channels")

@@ -3,7 +3,7 @@
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from pydantic import PositiveFloat
@@ -64,7 +64,7 @@ class Run:
         atomic.write_bytes(self.folder / RECORD, self.record.model_dump_json(indent=2).encode())
 
     @classmethod
-    def open(cls, folder: Path) -> "Run":
+    def open(cls, folder: Path) -> Self:
         if not (folder / RECORD).is_file():
             raise ZbError(f"{folder} is not a training run: it has no {RECORD}")
         values = read_json(folder / RECORD)

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -37,7 +37,7 @@ class Weights(NamedTuple):
     info: ModelInfo
 
     @classmethod
-    def of(cls, model: MaskRcnn, info: ModelInfo) -> "Weights":
+    def of(cls, model: MaskRcnn, info: ModelInfo) -> Self:
         return cls(model.state_dict(), model.recipe.backbone.name, info)
 
     def serialise(self) -> bytes:

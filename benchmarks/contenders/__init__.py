@@ -29,7 +29,7 @@ class Contender(Protocol):
         """What is scored: its best masks, at the photo's size."""
 
 
-Variants = dict[str, Callable[[], Contender]]
+type Variants = dict[str, Callable[[], Contender]]
 """The ways to run a trained model. Another process opens each."""
 
 

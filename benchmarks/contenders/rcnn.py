@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import timm
@@ -39,7 +40,7 @@ class Rcnn:
         self._classes, self._device, self.threshold = classes, device, 0.5
 
     @classmethod
-    def load(cls, weights: Path, classes: tuple[str, ...], proposals: int) -> "Rcnn":
+    def load(cls, weights: Path, classes: tuple[str, ...], proposals: int) -> Self:
         model = resnet50(len(classes), rpn_post_nms_top_n_test=proposals)
         model.load_state_dict(torch.load(weights, weights_only=True))
         return cls(model, classes)

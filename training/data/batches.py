@@ -14,7 +14,7 @@ from zb_training.data.samples import CROWD, Sample, load_sample
 from zb_training.model.types import Truth
 from zb_training.recipe import Recipe
 
-Batch = tuple[torch.Tensor, list[Truth]]
+type Batch = tuple[torch.Tensor, list[Truth]]
 _OUTLINE_POINTS = 64
 _CACHE_BYTES = 2**29
 

@@ -18,7 +18,7 @@ from zb_training.labelling.formats import labelme
 from zb_training.labelling.importing import take_in
 from zb_training.labelling.sheets import IGNORE, Ledger, Sheet
 
-Masker = Callable[[np.ndarray, np.ndarray], list[MaskCrop | None]]
+type Masker = Callable[[np.ndarray, np.ndarray], list[MaskCrop | None]]
 """From a photo and boxes [N, 4], xyxy, to their masks."""
 _PROGRESS = f"{atomic.PARTIAL_PREFIX}masks"
 

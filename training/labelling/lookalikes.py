@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -29,7 +29,7 @@ class _View(NamedTuple):
     descriptors: np.ndarray
 
     @classmethod
-    def of(cls, grey: np.ndarray) -> "_View":
+    def of(cls, grey: np.ndarray) -> Self:
         finder = cv2.ORB.create(_FEATURES, nlevels=4, edgeThreshold=16, fastThreshold=12)
         points, descriptors = finder.detectAndCompute(grey, None) if min(grey.shape) > 40 else ((), None)
         if descriptors is None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -53,7 +53,7 @@ class Sheet:
     shapes: list[Shape]
     extra: dict[str, Any] = field(default_factory=dict)
 
-    def unless_emptied(self, drawn: object) -> "Sheet":
+    def unless_emptied(self, drawn: object) -> Self:
         """A photo that lost all its shapes would teach that there is nothing in it."""
         if drawn and not self.shapes:
             raise ZbError("none of its shapes is sound, so the photo is left out")

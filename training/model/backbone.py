@@ -1,7 +1,7 @@
 """A timm network as the source of C2 to C5."""
 
 import logging
-from typing import Any
+from typing import Any, Self
 
 import timm
 import torch
@@ -55,7 +55,7 @@ class Backbone(nn.Module):
         for parameter, gradient in zip(parameters, gradients, strict=True):
             parameter.requires_grad_(gradient is None)
 
-    def train(self, mode: bool = True) -> "Backbone":
+    def train(self, mode: bool = True) -> Self:
         super().train(mode)
         all_norms = self.config.freeze_norm and self.config.pretrained
         for module in self.modules():

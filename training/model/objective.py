@@ -16,7 +16,7 @@ from zb_training.model.rpn import RpnOutput
 from zb_training.model.types import Pyramid, Regions, Truth, take
 
 _ANCHORS_AN_IMAGE = 256
-Losses = dict[str, Tensor]
+type Losses = dict[str, Tensor]
 
 
 def _exact(device: torch.device) -> torch.autocast:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-Pyramid = dict[int, Tensor]
+type Pyramid = dict[int, Tensor]
 """Level l to features [B, C, H / 2^l, W / 2^l]."""
 
 
@@ -53,9 +53,9 @@ class Regions:
     ellipses: Tensor | None = None
     seeds: Tensor | None = None
 
-    def map(self, function: Callable[[Tensor], Tensor]) -> "Regions":
+    def map(self, function: Callable[[Tensor], Tensor]) -> Self:
         ellipses, seeds = (None if field is None else function(field) for field in (self.ellipses, self.seeds))
-        return Regions(function(self.boxes), function(self.scores), ellipses, seeds)
+        return type(self)(function(self.boxes), function(self.scores), ellipses, seeds)
 
-    def take(self, index: Tensor) -> "Regions":
+    def take(self, index: Tensor) -> Self:
         return self.map(lambda field: take(field, index))

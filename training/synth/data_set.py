@@ -26,7 +26,7 @@ from zb_training.synth.orchard import VIEWS_A_TREE, Choices, Orchard, View
 from zb_training.synth.stereo import stereo_depth
 
 FORMAT_VERSION = 1
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 
 def provenance(seed: int, choices: Choices) -> Record:

@@ -16,7 +16,7 @@ from zb_training.synth.orchard import Orchard, View
 from zb_training.synth.parts import FIRST_OBJECT
 from zb_training.synth.tree import Branch
 
-Lesson = Literal["classed", "unclassed", "ignored"]
+type Lesson = Literal["classed", "unclassed", "ignored"]
 WORKING_RANGE_M, BACKGROUND_M = 1.4, 2.4
 # In pixels of a picture 640 wide.
 _LEAST_AREA, _LEAST_WIDTH, _LEAST_LENGTH, _TELLING_LENGTH = 60, 2, 25, 45

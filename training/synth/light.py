@@ -1,6 +1,6 @@
 """Daylight, from overcast to hard sun, and sometimes the robot's lamp."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class Light(NamedTuple):
     """Per metre."""
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Light":
+    def draw(cls, rng: np.random.Generator) -> Self:
         sun = rng.uniform(0.8, 3) if rng.random() < 0.6 else rng.uniform(0, 0.5)
         warmth = np.array([1, 0, -1]) * rng.uniform(0, 0.2)
         sky = rng.uniform(0.9, 1.5) / (1 + 0.35 * sun)

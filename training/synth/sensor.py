@@ -1,6 +1,6 @@
 """From radiance to the picture that a colour camera gives."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -25,7 +25,7 @@ class Sensor(NamedTuple):
     noise: float
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Sensor":
+    def draw(cls, rng: np.random.Generator) -> Self:
         return cls(
             exposure=0.21 * np.exp(rng.normal(0, 0.33)),
             gains=np.exp(rng.normal(0, 0.06, 3)),

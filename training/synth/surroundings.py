@@ -30,7 +30,7 @@ def neighbours(branches: list[Branch], rng: np.random.Generator, leaf_tint: np.n
     a, b = np.concatenate([p[:-1] for p, _ in lines]), np.concatenate([p[1:] for p, _ in lines])
     radii = np.concatenate([np.column_stack([r[:-1], r[1:]]) for _, r in lines])
     spread, tint = np.linalg.norm(b[:, :2], axis=1).max(), colour(rng, (5, 45), (0.1, 0.5), (0.25, 0.7))
-    count, lobed = rng.choice([0, 8, 16, 32], p=[0.1, 0.2, 0.35, 0.35]), rng.random() < 0.3
+    count, lobed = int(rng.choice([0, 8, 16, 32], p=[0.1, 0.2, 0.35, 0.35])), rng.random() < 0.3
     for number in range(count):
         scale, turn = min(rng.uniform(1.4, 2.4) / spread, 1.2), rng.uniform(0, 2 * np.pi)
         shape = scale * np.array([heading(turn, 90), heading(turn + np.pi / 2, 90), UP * rng.uniform(1, 1.5)])
@@ -39,8 +39,7 @@ def neighbours(branches: list[Branch], rng: np.random.Generator, leaf_tint: np.n
             a @ shape + foot, b @ shape + foot, radii * rng.uniform(0.8, 1.5), tint, Surface(BARK, 800), SCENERY
         )
         if leaf_tint is not None:
-            leaves = min(1200, 16000 // count)
-            stalks = b[rng.integers(len(b), size=leaves // (2 if lobed else 1))] @ shape + foot
+            stalks = b[rng.integers(len(b), size=min(1200, 16000 // count) // (2 if lobed else 1))] @ shape + foot
             stalks += rng.normal(0, 0.18, stalks.shape)
             spans = unit(rng.normal(size=stalks.shape) - UP) * rng.uniform(0.12, 0.24)
             normals = rng.normal(size=stalks.shape)
