@@ -95,7 +95,7 @@ def like(real_class, **methods):
     def checked(name, method):
         signatures = re.findall(rf"{name}\(self: [\w.]+(.*)\) ->", getattr(real_class, name).__doc__)
         required = [[kind for kind in re.findall(r", \w+: ([^,]+)", text) if " = " not in kind] for text in signatures]
-        python_types = {"str": str, "typing.SupportsInt": int, "typing_extensions.Buffer": bytes}
+        python_types = {"str": str, "typing.SupportsInt": int, "collections.abc.Buffer": bytes}
 
         def call(*arguments):
             assert [type(argument) for argument in arguments] in [[python_types.get(k) for k in r] for r in required]

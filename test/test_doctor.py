@@ -111,7 +111,7 @@ def test_a_model_that_the_node_would_refuse_fails():
     assert (finding.level, "absent.onnx: no such file" in finding.found) == ("fail", True)
 
 
-@pytest.mark.parametrize("module", ["cv2", "numba", "pydantic"])
+@pytest.mark.parametrize("module", ["cv2", "numba", "onnx"])
 def test_a_broken_library_is_named(tmp_path, module):
     (tmp_path / f"{module}.py").write_text("raise AttributeError('_ARRAY_API not found')")
     paths = os.pathsep.join([str(tmp_path), *sys.path])

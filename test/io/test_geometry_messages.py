@@ -11,7 +11,7 @@ from zb_perception import Camera, ZbError
 from zb_perception.io import messages
 from zb_perception.io.bag_reading import Bag
 from zb_perception.io.camera_info import camera_from_info
-from zb_perception.io.depth_messages import compressed_to_metres, raw_to_metres
+from zb_perception.io.depth_messages import check_depth_units, compressed_to_metres, raw_to_metres
 from zb_perception.io.transforms import NotYetError, Transforms, pose_matrix, quaternion
 
 MILLIMETRES = np.array([[0, 500, 1234], [65535, 1, 700]], np.uint16)
@@ -138,3 +138,10 @@ def test_tf_never_stands_in_the_latest_for_the_moment_asked():
     tree.add(tf(SECOND, "world", "camera", still), static=False)
     with pytest.raises(NotYetError):
         tree.look_up("world", "camera", 35 * SECOND)
+
+
+def test_a_short_max_range_does_not_make_a_near_scene_look_like_wrong_units():
+    scene_m = np.full((40, 60), 0.6, np.float32)
+    check_depth_units(scene_m, max_range=0.2)
+    with pytest.raises(ZbError, match="units are likely wrong"):
+        check_depth_units(10 * scene_m, max_range=0.2)

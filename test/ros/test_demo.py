@@ -53,6 +53,7 @@ import os, signal
 from zb_perception.ros import demo
 with demo._node_process("/slow", {}) as process:
     os.kill(process.pid, signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
 print(process.returncode)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)

@@ -14,6 +14,8 @@ _MILLIMETRE = np.float32(0.001)
 _PREFIX_BYTES = 12
 # No depth camera measures nearer than this. Fewer near readings than this share of the image are speckle.
 _NEAREST_READING_M, _MIN_NEAR_SHARE = 0.05, 1e-4
+# A scene that is nearer than this is plausible, however short max_range is.
+_PLAUSIBLE_RANGE_M = 2.2
 
 
 def raw_to_metres(message: Any) -> np.ndarray:
@@ -39,11 +41,11 @@ def compressed_to_metres(message: Any) -> np.ndarray:
 
 
 def check_depth_units(depth_m: np.ndarray, max_range: float) -> None:
-    """Raise `ZbError` if most readings are nearer than a camera can measure, or all are beyond twice `max_range`."""
+    """Raise `ZbError` if most readings are nearer than a camera can measure, or all are far beyond `max_range`."""
     sample = depth_m[::5, ::5]
     readings = sample[(sample > 0) & (sample < np.inf)]
     too_near = np.count_nonzero(readings < _NEAREST_READING_M) > len(readings) / 2
-    too_far = np.count_nonzero(readings < 2 * max_range) < _MIN_NEAR_SHARE * len(readings)
+    too_far = np.count_nonzero(readings < max(2 * max_range, _PLAUSIBLE_RANGE_M)) < _MIN_NEAR_SHARE * len(readings)
     if too_near or too_far:
         raise ZbError(
             f"depth reads {readings.min():.3g} to {readings.max():.3g} m. Unless the scene is that "
