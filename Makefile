@@ -24,7 +24,7 @@ setup: .venv/messages.done .venv/training.done
 	$(INSTALL) -r requirements-dev.txt -e ".[train]"
 	touch $@
 
-.venv/messages.done: .venv/robot.done tools/build_messages.py zb_perception/io/message_layouts.py
+.venv/messages.done: .venv/robot.done tools/build_messages.py zb_perception/messages/layouts.py
 	$(RUN) python tools/build_messages.py
 	touch $@
 
@@ -42,20 +42,16 @@ test: lint
 DISTRO ?= humble
 ROBOT := .venv/robots/$(DISTRO)
 ROBOT_RUN := $(RUN) PATH="$(CURDIR)/$(ROBOT)/bin:$$PATH"
-ROBOT_TESTS := test/robots test/io test/targets test/evaluation test/test_instances.py test/test_predict.py \
-  test/test_replay.py test/test_doctor.py test/ros/test_node.py test/ros/test_cameras.py test/ros/test_faults.py \
-  test/ros/test_configuration.py test/ros/test_launching.py test/ros/test_presets.py \
-  test/ros/test_live_doctor.py test/inference/test_gpu_health.py
+# All but those that need torch, TensorRT-RTX or the tools that build a wheel.
+ROBOT_TESTS := --ignore=test/training --ignore=test/test_stored.py --ignore=test/test_starter.py \
+  --ignore=test/test_packaging.py --ignore=test/test_gpu.py --ignore=test/test_docs.py --ignore=test/ros/test_targets.py
 
-$(ROBOT)/done: setup.py tools/make_robot.sh requirements-demo.txt requirements-robot.txt $(wildcard test/robots/*.txt) | setup
+$(ROBOT)/done: setup.py tools/make_robot.sh requirements-demo.txt requirements-robot.txt $(wildcard test/robots/*.txt)
 	$(ROBOT_RUN) tools/make_robot.sh $(DISTRO) $(ROBOT)
 	touch $@
 
-# The main environment trains the model that the tests use.
-test-robot: export ZB_TEST_MODEL_DIR ?= $(CURDIR)/.venv/robots/model
 test-robot: $(ROBOT)/done
-	$(RUN) pytest -q test/test_import_rules.py
-	$(ROBOT_RUN) pytest $(ROBOT_TESTS)
+	$(ROBOT_RUN) OMP_NUM_THREADS=1 pytest --numprocesses 2 $(ROBOT_TESTS)
 
 test-oldest:
 	$(MAKE) test-robot DISTRO=humble

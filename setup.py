@@ -26,7 +26,9 @@ setup(
         "zb_config.recipes",
     ],
     package_dir={"zb_training": "training", "zb_config": "config"},
-    package_data={"": ["py.typed", "*.yaml", "*.xml", "*.onnx", "*.safetensors", "*.mcap", "*.html", "*.rviz"]},
+    package_data={
+        "": ["py.typed", "*.yaml", "*.xml", "*.onnx", "*.safetensors", "*.mcap", "templates/*.html", "*.rviz"]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

@@ -15,8 +15,9 @@ import typer
 from contenders.rcnn import Rcnn, resnet50
 
 from zb_perception import Segmenter
-from zb_perception.bench import demo_frames
+from zb_perception.apps.bench import demo_frames
 from zb_perception.evaluation.text import table
+from zb_perception.inference.backends.interface import LoadedModel
 from zb_perception.inference.letterbox import letterbox
 from zb_perception.shipped import STARTER_WEIGHTS
 from zb_training import hardware
@@ -44,7 +45,7 @@ def ours(name: str, device: str, frame: np.ndarray) -> Callable[[], int]:
     changes["mask_overlap"] = recipe.mask_head.nms_overlap if name == "lite" else None
     letterbox(frame, backend.input)
     threshold = float(np.sort(backend.run().scores)[-_MASKS])
-    segmenter = Segmenter.around(backend, starter.info.model_copy(update=changes), threshold)
+    segmenter = Segmenter(LoadedModel(backend, starter.info.model_copy(update=changes)), score_threshold=threshold)
     return lambda: len(segmenter(frame))
 
 

@@ -22,16 +22,16 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from zb_perception.bench import as_a_camera_sends_it
-from zb_perception.io import messages
-from zb_perception.io.arrival import COMPRESSED, Arrival
-from zb_perception.io.bag_reading import Bag
-from zb_perception.io.camera_topics import find_camera
-from zb_perception.memory import keep_freed_memory
-from zb_perception.ros.demo import keep_to_this_computer
+from zb_perception.apps.bench import as_a_camera_sends_it
+from zb_perception.apps.demo import keep_to_this_computer
+from zb_perception.bags.camera_topics import find_camera
+from zb_perception.bags.reader import Bag
+from zb_perception.common.memory import keep_freed_memory
+from zb_perception.messages import cdr
+from zb_perception.messages.serialized_image import COMPRESSED, SerializedImage
+from zb_perception.pipeline.outputs import MASK_TOPICS, TARGET_TOPICS
 from zb_perception.ros.publishers import ros_type
 from zb_perception.shipped import DEMO_BAG
-from zb_perception.topics.outputs import MASK_TOPICS, TARGET_TOPICS
 
 HZ, WARM_UP_SECONDS = 30, 3
 # Where a serialised message has its first stamp: after the CDR header and, in TF, the number of transforms.
@@ -46,11 +46,11 @@ def views(width: int, *, jpeg: bool) -> list[View]:
     names = {camera.image: "image", camera.depth: "depth", camera.camera_info: "camera_info"}
     for entry in (as_a_camera_sends_it(entry, camera, width) for entry in bag):
         if entry.topic == camera.image and jpeg:
-            header, rgb = Arrival(entry.serialised, entry.type_name).decode()
-            content = messages.message(
+            header, rgb = SerializedImage(entry.serialised, entry.type_name).decode()
+            content = cdr.message(
                 COMPRESSED, header=header, format="jpeg", data=cv2.imencode(".jpg", rgb[..., ::-1])[1]
             )
-            entry = entry._replace(type_name=COMPRESSED, serialised=messages.serialise(content))
+            entry = entry._replace(type_name=COMPRESSED, serialised=cdr.serialise(content))
         latest[names.get(entry.topic, entry.topic)] = entry.type_name, bytearray(entry.serialised)
         if entry.topic == camera.image:
             found.append({topic: latest[topic] for topic in ("/tf_static", "/tf", "camera_info", "depth", "image")})

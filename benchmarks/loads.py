@@ -8,16 +8,17 @@ import cv2
 import numpy as np
 
 from zb_perception import Camera, Instances, Segmenter
-from zb_perception.bench import demo_frames
+from zb_perception.apps.bench import demo_frames
+from zb_perception.common.memory import keep_freed_memory
 from zb_perception.evaluation.text import table
 from zb_perception.inference.letterbox import letterbox
 from zb_perception.inference.paste import paste_mask
-from zb_perception.io import messages
-from zb_perception.io.arrival import COMPRESSED, Arrival
-from zb_perception.memory import keep_freed_memory
-from zb_perception.pipeline import Geometry, Pipeline
+from zb_perception.messages import cdr
+from zb_perception.messages.serialized_image import COMPRESSED, SerializedImage
+from zb_perception.pipeline import Pipeline
+from zb_perception.pipeline.frames import DepthView
+from zb_perception.pipeline.outputs import MaskOutputs, TargetOutputs
 from zb_perception.targets.settings import TargetSettings
-from zb_perception.topics.outputs import MaskOutputs, TargetOutputs
 
 _SIZES_HW = (480, 640), (720, 1280), (1080, 1920), (2304, 4096), (4096, 2304)
 
@@ -33,8 +34,8 @@ def median_ms(work: Callable[[], Any], times: int = 15) -> str:
 
 def by_size(size_hw: tuple[int, int], segmenter: Segmenter, photo: np.ndarray) -> list[str]:
     frame = cv2.resize(photo, size_hw[::-1])
-    jpeg = messages.message(COMPRESSED, format="jpeg", data=cv2.imencode(".jpg", frame)[1])
-    arrival, canvas = Arrival(bytes(messages.serialise(jpeg)), COMPRESSED), np.empty((384, 640, 3), np.uint8)
+    jpeg = cdr.message(COMPRESSED, format="jpeg", data=cv2.imencode(".jpg", frame)[1])
+    arrival, canvas = SerializedImage(bytes(cdr.serialise(jpeg)), COMPRESSED), np.empty((384, 640, 3), np.uint8)
     diagonal = 2 * cv2.line(np.zeros((90, 160), np.float32), (0, 0), (159, 89), 1, 2) - 1
     works = (
         arrival.decode,
@@ -66,7 +67,7 @@ def drawn_tree(count: int) -> tuple[Instances, np.ndarray, np.ndarray]:
 class _Serialiser:
     def send(self, topic: str, build: Callable[[], Any]) -> None:
         if topic != "overlay":
-            messages.serialise(build())
+            cdr.serialise(build())
 
     now_ns = staticmethod(time.time_ns)
 
@@ -74,7 +75,7 @@ class _Serialiser:
 def by_count(count: int) -> list[Any]:
     camera, pipeline = Camera(900, 900, 640, 360, 1280, 720), Pipeline(TargetSettings())
     instances, depth_m, rgb = drawn_tree(count)
-    geometry, header = Geometry(depth_m, camera, np.eye(4), np.array([0, -1.0, 0])), messages.header(1, "camera")
+    geometry, header = DepthView(depth_m, camera, np.eye(4), np.array([0, -1.0, 0])), cdr.header(1, "camera")
     masks, targets, last = MaskOutputs(_Serialiser()), TargetOutputs(_Serialiser(), ""), {}
 
     def locate() -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import typer
 from tqdm import tqdm
 
-from zb_perception.vectors import length, transformed
+from zb_perception.geometry.vectors import length, transformed
 from zb_training.synth import parts, truth
 from zb_training.synth.labels import Sighting, label_view
 from zb_training.synth.orchard import Choices, Orchard, View

@@ -22,7 +22,7 @@ from contenders import Contender, Trained, Variants
 
 from zb_perception.evaluation import LOWEST_SCORE, Evaluation
 from zb_perception.evaluation.text import table
-from zb_perception.inference.cpu import has_bf16
+from zb_perception.inference.backends.cpu import has_bf16
 from zb_perception.io import coco
 from zb_perception.io.images import read_photo
 

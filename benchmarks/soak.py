@@ -24,15 +24,15 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from zb_perception.io import messages
-from zb_perception.io.arrival import Arrival
-from zb_perception.io.bag_reading import Bag
-from zb_perception.io.transforms import stamp_ns
-from zb_perception.ros.demo import keep_to_this_computer
+from zb_perception.apps.demo import keep_to_this_computer
+from zb_perception.bags.reader import Bag
+from zb_perception.messages import cdr
+from zb_perception.messages.cdr import stamp_ns
+from zb_perception.messages.images import image_message
+from zb_perception.messages.serialized_image import SerializedImage
+from zb_perception.pipeline.outputs import MASK_TOPICS, TARGET_TOPICS
 from zb_perception.ros.publishers import ros_type
 from zb_perception.shipped import DEMO_BAG
-from zb_perception.topics.images import image_message
-from zb_perception.topics.outputs import MASK_TOPICS, TARGET_TOPICS
 
 HZ, CYCLE_SECONDS, FAULT_SECONDS, WARM_UP_SHARE = 30, 8, 2, 0.2
 START_NS = 10**18
@@ -56,7 +56,7 @@ def views() -> list[dict[str, Any]]:
     """The demo's pass there and back, as raw images, each with the pose that was recorded last before it."""
     found, latest = [], {}
     for entry in Bag(DEMO_BAG):
-        arrival = Arrival(entry.serialised, entry.type_name)
+        arrival = SerializedImage(entry.serialised, entry.type_name)
         if entry.topic.endswith("/compressedDepth"):
             latest["depth"] = image_message(None, arrival.decode_depth(), "32FC1")
         elif entry.topic.endswith("/compressed"):
@@ -106,7 +106,7 @@ class Robot:
             durability = DurabilityPolicy.TRANSIENT_LOCAL if topic == "tf_static" else DurabilityPolicy.VOLATILE
             profile = QoSProfile(depth=5, durability=durability)
             self.publishers[topic] = kind, self.node.create_publisher(ros_type(kind), topic, profile)
-        self.publishers[topic][1].publish(bytes(messages.serialise(content)))
+        self.publishers[topic][1].publish(bytes(cdr.serialise(content)))
 
     def begin(self, fault: str, cycle: int) -> None:
         if fault in ("camera stops", "camera restarts"):
@@ -132,12 +132,12 @@ class Robot:
             image.data = image.data[:-1] if fault == "truncated" else np.full_like(image.data, 255 * (fault != "black"))
         elif fault == "other resolution":
             image = image_message(None, view["rgb"].repeat(2, 0).repeat(2, 1), "rgb8")
-        view["tf"].transforms[0].header = messages.header(at_ns, "world")
+        view["tf"].transforms[0].header = cdr.header(at_ns, "world")
         self.publish("tf", view["tf"])
         left_out = {"depth stops": "depth", "info stops": "camera_info"}.get(fault)
         for topic, content in (("camera_info", view["camera_info"]), ("depth", view["depth"]), ("image", image)):
             if topic != left_out:
-                content.header = messages.header(at_ns, view["jpeg"].header.frame_id)
+                content.header = cdr.header(at_ns, view["jpeg"].header.frame_id)
                 self.publish(topic, content)
         self.last_image = time.monotonic()
 

@@ -48,7 +48,7 @@ def photos(
 @app.command()
 def fine_tune(out: Path, steps: int = 200, seed: int = 0) -> None:
     """The same run on 10 grape photos, from the starter and from ImageNet weights."""
-    from zb_training.fit import train
+    from zb_training.fitting.fit import train
     from zb_training.recipe import load_recipe
 
     content = json.loads((DATA / "grapes/train.json").read_text())

@@ -16,10 +16,11 @@ import typer
 from passes import FRAME_SECONDS, RANGE_M
 
 from zb_perception import Instances, Segmenter, Target, find_targets
-from zb_perception.pipeline import Geometry, Pipeline
+from zb_perception.geometry.vectors import degrees_between, distance_to_line, length, unit
+from zb_perception.pipeline import Pipeline
+from zb_perception.pipeline.frames import DepthView
 from zb_perception.targets.approach import Sweep, in_sweep
 from zb_perception.targets.settings import TargetSettings
-from zb_perception.vectors import degrees_between, distance_to_line, length, unit
 from zb_training.synth import parts
 
 SETTINGS = TargetSettings(allow_synthetic_model=True)
@@ -60,7 +61,7 @@ def fused(data: Pass, rng: np.random.Generator | None = None) -> Iterator[list[T
             sway[:3, 3] = SWAY_M * wind * np.sin(phase + 2 * np.pi * SWAY_HZ * number * FRAME_SECONDS)
         pose = sway @ frame["late_pose" if rng else "pose"] @ error
         identified = pipeline.identify(round(number * FRAME_SECONDS * 1e9), frame["rgb"], frame["instances"])
-        located = pipeline.locate(identified, Geometry(depth_of(frame), frame["camera"], pose, pose[2, :3]))
+        located = pipeline.locate(identified, DepthView(depth_of(frame), frame["camera"], pose, pose[2, :3]))
         yield [target.moved(np.linalg.inv(sway) @ pose) for target in located.targets]
 
 

@@ -20,8 +20,9 @@ from torchvision.ops import MultiScaleRoIAlign
 
 from zb_perception.evaluation.text import table
 from zb_perception.io.coco import read_data_set
-from zb_training import fit, hardware
+from zb_training import hardware
 from zb_training.data.batches import Batches
+from zb_training.fitting import fit
 from zb_training.model.backbone import Backbone
 from zb_training.model.fpn import Fpn
 from zb_training.recipe import Recipe, load_recipe

@@ -24,7 +24,7 @@ os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 70)
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One of the parallel workers trains the small model, and runs all that needs it."""
+    """One of the parallel workers trains the small model, and runs the few tests that need it."""
     for item in items:
         if "run" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("model"))
@@ -38,7 +38,7 @@ def private_folders(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def compiled_geometry():
-    """Or else the first node of a fresh checkout would spend its test's patience on compiling."""
+    """Or else the first node of a fresh checkout would time out while it compiles."""
     with compiled.preparing():
         pass
 

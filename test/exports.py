@@ -11,8 +11,6 @@ from pycocotools import mask as rle
 
 from zb_perception.io.coco import read_data_set
 from zb_perception.io.images import read_photo
-from zb_training.labelling.formats.options import Options
-from zb_training.labelling.importing import import_labels
 
 HEIGHT, WIDTH = 60, 100
 CORNERS = [[10, 5], [40, 5], [40, 25], [10, 25]]
@@ -78,6 +76,9 @@ def as_rle(mask):
 
 def imported(source, out, *, mappings=(), drops=(), **options):
     """The summary, and the set as training reads it."""
+    from zb_training.labelling.formats.options import Options
+    from zb_training.labelling.importing import import_labels
+
     summary = import_labels([source], out, Options(**options), mappings, drops)
     return summary, None if summary["boxes_without_mask"] else read_data_set(out / "annotations.json")
 

@@ -12,10 +12,9 @@ from ros_rig import new_namespace, pixels, running
 # isort: split
 from vision_msgs.msg import Detection3DArray
 
-from zb_perception.io.depth_messages import compressed_to_metres
-from zb_perception.io.image_messages import compressed_to_rgb
-from zb_perception.io.messages import header, serialise
-from zb_perception.io.transforms import stamp_ns
+from zb_perception.messages.cdr import header, serialise, stamp_ns
+from zb_perception.messages.depth import compressed_to_metres
+from zb_perception.messages.images import compressed_to_rgb
 from zb_perception.ros.publishers import ros_type
 
 RGB = compressed_to_rgb(messages_on(IMAGE)[5])

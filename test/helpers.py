@@ -61,7 +61,7 @@ def wait_for(condition, seconds=60, between=lambda: time.sleep(0.02)):
 
 def has_gpu():
     from zb_perception import ZbError
-    from zb_perception.inference.tensorrt.system import Gpu
+    from zb_perception.inference.backends.tensorrt.system import Gpu
 
     try:
         Gpu()

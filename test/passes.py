@@ -8,8 +8,9 @@ import zstandard
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from zb_perception.io.bag_reading import Bag
-from zb_perception.io.messages import deserialise, message, serialise, typestore
+from zb_perception.bags.reader import Bag
+from zb_perception.messages.cdr import deserialise, message, serialise, typestore
+from zb_perception.messages.images import compressed_to_rgb
 from zb_perception.shipped import DEMO_BAG
 
 IMAGE, INFO = "/camera/color/image_raw/compressed", "/camera/color/camera_info"
@@ -100,3 +101,9 @@ WRITERS = {
     "ROS 1 with lz4": lambda path, content: write_ros1(path.with_suffix(".bag"), content, "LZ4"),
     "ROS 1 with bz2": lambda path, content: write_ros1(path.with_suffix(".bag"), content, "BZ2"),
 }
+
+
+@cache
+def photos():
+    """Three RGB frames, 640x416, in each of which the starter finds clusters and branches."""
+    return [compressed_to_rgb(content) for content in messages_on(IMAGE)[5::7]]

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from zb_perception.inference.backend import INPUT_NAME
-from zb_perception.inference.cpu import CpuBackend
+from zb_perception.inference.backends.cpu import CpuBackend
+from zb_perception.inference.backends.interface import INPUT_NAME
 
 driver = pytest.importorskip("cuda.bindings.driver")
 trt = pytest.importorskip("tensorrt_rtx")

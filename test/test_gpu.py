@@ -6,8 +6,8 @@ import pytest
 from helpers import QUICK, as_options, has_gpu, zb_json
 
 from zb_perception import Segmenter, ZbError
-from zb_perception.inference import agreement
-from zb_perception.inference.tensorrt import system
+from zb_perception.inference.backends import parity
+from zb_perception.inference.backends.tensorrt import system
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not has_gpu(), reason="no NVIDIA GPU")]
 FRAMES = [drawings.scene(np.random.default_rng(seed))[0] for seed in range(8)]
@@ -32,9 +32,7 @@ def test_the_torch_cuda_graph_agrees_with_the_cpu(run, exact):
     from zb_training.torch_backend import CudaGraphBackend, TorchBackend
 
     (on_cpu, info), (on_gpu, _) = Run.open(run).load(), Run.open(run).load()
-    assert agreement.compare(
-        TorchBackend(on_cpu), CudaGraphBackend(on_gpu, exact=exact), info, FRAMES, exact=False
-    ).passed
+    assert parity.compare(TorchBackend(on_cpu), CudaGraphBackend(on_gpu, exact=exact), info, FRAMES, exact=False).passed
 
 
 def test_training_on_cuda(train_set, val_set, tmp_path):

@@ -13,7 +13,7 @@ from helpers import ROOT
 from passes import entries, write_ros2
 
 import zb_perception
-from zb_perception.topics.outputs import TARGET_TOPICS
+from zb_perception.pipeline.outputs import TARGET_TOPICS
 
 
 @pytest.fixture

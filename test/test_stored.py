@@ -9,8 +9,8 @@ import pytest
 from helpers import ROOT, zb, zb_json
 
 from zb_perception import Segmenter
-from zb_perception.inference import cpu
-from zb_perception.io.bag_reading import Bag
+from zb_perception.bags.reader import Bag
+from zb_perception.inference.backends import cpu
 from zb_perception.io.coco import decode_mask, read_data_set
 from zb_perception.io.images import read_photo
 

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from zb_perception.io.message_layouts import LAYOUTS
+from zb_perception.messages.layouts import LAYOUTS
 
 PACKAGE_XML = """<package format="3">
   <name>{name}</name><version>0.0.0</version><description>Bindings for tests</description>

@@ -15,8 +15,8 @@ interpreter=$(tools/find_python.sh $python)
 install="$folder/bin/python -m pip install --quiet"
 apt=test/robots/ubuntu-$ubuntu.txt
 
-# In place of apt and rosdep. Kilted has no python_cmake_module.
-sed "s/^ros-jazzy-/ros-$wheels-/; /^ros-kilted-python-cmake-module/d" requirements-demo.txt > "$folder/ros.txt"
+# In place of apt and rosdep. Kilted builds messages with ament_cmake_ros_core, and not python_cmake_module.
+sed "s/^ros-jazzy-/ros-$wheels-/; s/^ros-kilted-python-cmake-module/ros-kilted-ament-cmake-ros-core/" requirements-demo.txt > "$folder/ros.txt"
 grep -v -e ^pip= -e ^pyyaml= "$apt" > "$folder/apt.txt"
 $install -r "$folder/apt.txt" -r "$folder/ros.txt" hypothesis 'pytest<9' pytest-xdist
 $install --no-deps --config-settings editable_mode=compat -e .

@@ -24,7 +24,7 @@ from zb_training.run import Run
 
 
 def grad_cam(model: MaskRcnn, rgb: np.ndarray, stage: int, class_index: int | None = None) -> np.ndarray:
-    """Heat from 0 to 1 at the photo's size, for backbone stage C2 to C5. All zeros if nothing is detected."""
+    """Return heat from 0 to 1 at the photo's size, for backbone stage C2 to C5. It is zero if nothing is detected."""
     canvas = np.empty((*model.recipe.input_size, 3), np.uint8)
     scale_x, scale_y = letterbox(rgb, canvas)
     with torch.no_grad():
@@ -41,6 +41,7 @@ def grad_cam(model: MaskRcnn, rgb: np.ndarray, stage: int, class_index: int | No
 
 
 def explain(folder: Path, paths: Sequence[Path], out: Path, stage: int, class_name: str | None) -> dict[str, Any]:
+    """Write a heat map of each photo into the new folder `out`, from the run in `folder`."""
     atomic.refuse_to_overwrite(out)
     if folder.is_file():
         raise ZbError(f"{folder}: Grad-CAM needs gradients, so it reads a training run rather than a model file")

@@ -9,6 +9,7 @@ from zb_training.run import Run
 
 
 def describe(what: str) -> dict[str, Any]:
+    """Return the metadata of a run, or the size and settings of a recipe."""
     if what not in shipped("recipes") and Path(what).is_dir():
         return Run.open(Path(what)).load()[1].model_dump()
     recipe = load_recipe(what)

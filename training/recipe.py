@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from zb_perception.common.schema import Fraction, InputSize, Schema
 from zb_perception.errors import ZbError
 from zb_perception.io.yaml_text import read_mapping
-from zb_perception.schema import Fraction, InputSize, Schema
 
 # TensorRT's TopK layer takes no larger K.
 Count = Annotated[int, Field(ge=1, le=3840)]
@@ -27,6 +27,8 @@ _TURNS_OFF: dict[str, tuple[str, Any]] = {
 
 
 class Backbone(Schema):
+    """The timm network, and which of its layers learn."""
+
     name: str = Field(pattern=r"^[\w.]+$", description="A timm model with features at strides 4 to 32.")
     pretrained: bool = Field(True, description="Start from timm's ImageNet weights.")
     freeze_norm: bool = Field(False, description="Keep the pretrained batch-norm statistics, for small batches.")
@@ -35,6 +37,8 @@ class Backbone(Schema):
 
 
 class Fpn(Schema):
+    """The feature pyramid's widths."""
+
     channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = Field(
         (256, 256, 256, 256), description="Widths of P2 to P5."
     )
@@ -42,6 +46,8 @@ class Fpn(Schema):
 
 
 class Rpn(Schema):
+    """The anchors and proposals."""
+
     anchor_sizes: dict[Level, tuple[PositiveFloat, ...]] = Field(
         {2: (32,), 3: (64,), 4: (128,), 5: (256,), 6: (512,)},
         min_length=1,
@@ -57,6 +63,8 @@ class Rpn(Schema):
 
 
 class BoxHead(Schema):
+    """RoI pooling, the box head and its NMS."""
+
     levels: tuple[Level, ...] = Field((2, 3, 4, 5), min_length=1, description="Pyramid levels to pool from.")
     pooling: Pooling = Field("integral", description="RoI pooling of all heads: the double integral, or RoIAlign.")
     pool_size: PositiveInt = Field(7, description="Bins along each side of a RoI.")
@@ -70,6 +78,8 @@ class BoxHead(Schema):
 
 
 class MaskHead(Schema):
+    """The mask head and its detail path."""
+
     kind: Literal["roi", "fine"] = Field("roi", description="28x28 over the box, or stride 4 over the image.")
     channels: PositiveInt = Field(256, description="Width of the mask branch.")
     detail: bool = Field(True, description="Fuse P2 detail into the mask branch.")
@@ -84,6 +94,8 @@ class MaskHead(Schema):
 
 
 class Loss(Schema):
+    """The kinds and weights of the losses."""
+
     box_kind: BoxLoss = Field("diou", description="Box regression loss.")
     classes: NonNegativeFloat = Field(1, description="Weight of the class loss (alpha).")
     cells: NonNegativeFloat = Field(0, description="Weight of a class loss on every P3 cell that lies on a mask.")
@@ -94,6 +106,8 @@ class Loss(Schema):
 
 
 class Augment(Schema):
+    """The chance or strength of each augmentation."""
+
     zoom: tuple[_Zoom, _Zoom] = Field((1, 1), description="Range of scales.")
     shift: float = Field(0, ge=0, le=0.5, description="Largest extra shift, as a share of the frame.")
     tilt_degrees: float = Field(0, ge=0, le=10, description="Largest rotation; small, as gravity defines `upright`.")
@@ -111,6 +125,8 @@ class Augment(Schema):
 
 
 class Schedule(Schema):
+    """The optimiser, the length of training and the sampling of RoIs."""
+
     steps: PositiveInt = Field(10000, description="Optimiser steps, unless `--minutes` is given.")
     epochs: PositiveInt | None = Field(None, description="Passes over the data, in place of `steps`.")
     batch_size: PositiveInt = Field(4, description="Images a step, in each process.")
@@ -128,6 +144,8 @@ class Schedule(Schema):
 
 
 class Recipe(Schema):
+    """Everything that defines a model and its training."""
+
     name: str = Field(description="Recorded in the model file.")
     input_size: InputSize = Field((384, 640), description="Height and width of the network's input.")
     fit_to_data: bool = Field(False, description="Take the input size and anchors from the data, unless they are set.")
@@ -147,13 +165,14 @@ class Recipe(Schema):
     schedule: Schedule = Schedule()
 
     def thresholds(self, classes: tuple[str, ...], validated: Mapping[str, float] | None = None) -> tuple[float, ...]:
+        """Return the score threshold of each class, from the recipe and from what validation chose."""
         if unknown := sorted(set(self.class_thresholds) - set(classes)):
             raise ZbError(f"class_thresholds: {unknown[0]!r} is not among the classes {list(classes)}")
         own = {**(validated if validated and self.choose_thresholds else {}), **self.class_thresholds}
         return tuple(own.get(name, self.score_threshold) for name in classes)
 
     def width(self, level: int) -> int:
-        """Channels of pyramid level `level`; P6 is P5 subsampled."""
+        """Return the channels of pyramid level `level`. P6 is P5 subsampled."""
         return self.fpn.channels[min(level, 5) - 2]
 
     @model_validator(mode="after")
@@ -170,12 +189,12 @@ class Recipe(Schema):
 
 
 def shipped(kind: str) -> dict[str, Path]:
-    """The package's own "recipes" or "ablations", by name."""
+    """Return the package's own "recipes" or "ablations", by name."""
     return {path.stem: path for path in sorted(Path(str(files("zb_config")), kind).glob("*.yaml"))}
 
 
 def read_settings(kind: str, name_or_path: str | Path) -> tuple[Path, dict[str, Any]]:
-    """The mapping in a shipped YAML file of that `kind`, or in a user's."""
+    """Read a shipped YAML file of that `kind`, or a user's. Return its path and its mapping."""
     own = shipped(kind)
     path = own.get(str(name_or_path), Path(name_or_path))
     if not path.is_file():
@@ -184,7 +203,7 @@ def read_settings(kind: str, name_or_path: str | Path) -> tuple[Path, dict[str, 
 
 
 def with_overrides(values: dict[str, Any], *layers: Mapping[str, Any], source: str) -> Recipe:
-    """The recipe of `values`, changed by each layer of overrides in turn. Their keys are `section.key`."""
+    """Return the recipe of `values`, changed by each layer of overrides in turn. Their keys are `section.key`."""
     for overrides in layers:
         implied = {key: value for setting, (key, value) in _TURNS_OFF.items() if setting in overrides}
         for key, value in (implied | dict(overrides)).items():
@@ -197,7 +216,7 @@ def with_overrides(values: dict[str, Any], *layers: Mapping[str, Any], source: s
 
 
 def load_recipe(name_or_path: str | Path, overrides: Mapping[str, Any] | None = None) -> Recipe:
-    """A shipped recipe or a YAML file. With `extends: NAME`, a file gives only what differs from a shipped one."""
+    """Load a shipped recipe or a YAML file. With `extends: NAME`, a file gives only what differs from a shipped one."""
     path, values = read_settings("recipes", name_or_path)
     changes = {"name": path.stem}
     base = str(values.pop("extends")) if "extends" in values else None

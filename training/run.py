@@ -8,11 +8,12 @@ from typing import Any, Self
 import torch
 from pydantic import PositiveFloat
 
+from zb_perception.common.formats import check_format_version
+from zb_perception.common.schema import Schema
 from zb_perception.errors import ZbError
 from zb_perception.inference.model_info import ModelInfo, Provenance
 from zb_perception.io import atomic
 from zb_perception.io.coco import read_json
-from zb_perception.schema import Schema
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.recipe import Recipe
 
@@ -32,7 +33,7 @@ class RunRecord(Schema):
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    """Tensors and plain values only: a checkpoint cannot run code."""
+    """Load a checkpoint as tensors and plain values only, so that it cannot run code."""
     try:
         return torch.load(path, map_location="cpu", weights_only=True)
     except (OSError, RuntimeError, EOFError, KeyError, IndexError, ValueError, pickle.UnpicklingError) as error:
@@ -40,7 +41,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def describe(model: MaskRcnn, record: RunRecord, steps: int = 0, clock: dict[str, Any] | None = None) -> ModelInfo:
-    """`clock` is where the run stood, as its checkpoint has it."""
+    """Return the metadata of a run's model. `clock` is the stored `TrainState`, if there is one."""
     recipe, seconds = model.recipe, clock["seconds"] if clock else 0
     return ModelInfo(
         recipe=recipe.name,
@@ -57,25 +58,27 @@ def describe(model: MaskRcnn, record: RunRecord, steps: int = 0, clock: dict[str
 
 @dataclass(frozen=True)
 class Run:
+    """A training run's folder and its record."""
+
     folder: Path
     record: RunRecord
 
     def write_record(self) -> None:
+        """Write run.json."""
         atomic.write_bytes(self.folder / RECORD, self.record.model_dump_json(indent=2).encode())
 
     @classmethod
     def open(cls, folder: Path) -> Self:
+        """Read a run's record. Raise `ZbError` if `folder` is not a run."""
         if not (folder / RECORD).is_file():
             raise ZbError(f"{folder} is not a training run: it has no {RECORD}")
         values = read_json(folder / RECORD)
-        if isinstance(values, dict) and values.get("format_version") != FORMAT_VERSION:
-            raise ZbError(
-                f"{folder} has run format {values.get('format_version')}; this release reads {FORMAT_VERSION}"
-            )
+        if isinstance(values, dict):
+            check_format_version("run", values.get("format_version"), FORMAT_VERSION, folder)
         return cls(folder, RunRecord.parse(values, source=folder / RECORD))
 
     def load(self, checkpoint: str | None = None, recipe: Recipe | None = None) -> tuple[MaskRcnn, ModelInfo]:
-        """The model in evaluation mode: from the best checkpoint, or the last if there was no validation."""
+        """Load the model in evaluation mode, by default from the best checkpoint, or the last if there is no best."""
         path = self.folder / (checkpoint or (BEST if (self.folder / BEST).exists() else LAST))
         if not path.exists():
             raise ZbError(f"{self.folder} has no {path.name} yet")

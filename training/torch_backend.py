@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from zb_perception.inference.backend import Outputs
+from zb_perception.inference.backends.interface import Outputs
 from zb_perception.inference.model_info import ModelInfo
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.run import Run
@@ -63,6 +63,7 @@ class CudaGraphBackend:
 
 
 def open_run(folder: Path, *, exact: bool) -> tuple[TorchBackend | CudaGraphBackend, ModelInfo]:
+    """Load a run's model on the GPU if there is one, or else on the CPU."""
     model, info = Run.open(folder).load()
     model.to(memory_format=torch.channels_last)
     return CudaGraphBackend(model, exact=exact) if torch.cuda.is_available() else TorchBackend(model), info

@@ -9,9 +9,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from zb_perception.common.formats import check_format_version
+from zb_perception.common.schema import Schema
 from zb_perception.errors import ZbError
 from zb_perception.inference.model_info import ModelInfo
-from zb_perception.schema import Schema
 from zb_perception.shipped import STARTER_WEIGHTS
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.recipe import Recipe
@@ -32,21 +33,27 @@ class _Header(Schema):
 
 
 class Weights(NamedTuple):
+    """A model's tensors and metadata, to fine-tune from."""
+
     tensors: dict[str, Tensor]
     backbone: str
     info: ModelInfo
 
     @classmethod
     def of(cls, model: MaskRcnn, info: ModelInfo) -> Self:
+        """Take a model's current weights."""
         return cls(model.state_dict(), model.recipe.backbone.name, info)
 
     def serialise(self) -> bytes:
-        """Kernels go as float16. Batch-norm statistics need the range of float32."""
+        """Return a safetensors file. Kernels are stored as float16, but batch-norm statistics need float32's range."""
         tensors = {name: (t.half() if t.ndim > 1 else t).contiguous() for name, t in self.tensors.items()}
         return save(tensors, {_KEY: _Header(backbone=self.backbone, model=self.info).model_dump_json()})
 
     def load_into(self, model: MaskRcnn, classes: tuple[str, ...]) -> None:
-        """Layers of another shape stay as they are. A known class keeps its row, and a new one gets the mean row."""
+        """Copy the weights into the layers of `model` that have the same shape.
+
+        A known class keeps its row in the classifier, and a new one gets the mean row.
+        """
         own, tensors = model.state_dict(), dict(self.tensors)
         for name, values in self.tensors.items():
             if (first := _BY_CLASS.get(name.rpartition(".")[0])) is not None:
@@ -60,20 +67,20 @@ class Weights(NamedTuple):
 
 
 def read_weights(path: Path) -> Weights:
+    """Read the weights of a run, or of a file from `zb export --weights`."""
     if path.is_dir():
         return Weights.of(*Run.open(path).load())
     try:
         with safe_open(path, "pt") as file:
             header = _Header.parse((file.metadata() or {})[_KEY].encode(), source=path)
-            if header.format_version != FORMAT_VERSION:
-                raise ZbError(f"{path} has weights format {header.format_version}; this release reads {FORMAT_VERSION}")
+            check_format_version("weights", header.format_version, FORMAT_VERSION, path)
             return Weights({name: file.get_tensor(name) for name in file.keys()}, header.backbone, header.model)  # noqa: SIM118
     except (OSError, SafetensorError, KeyError) as error:
         raise ZbError(f"start_from: {path} is neither a run nor a file from `zb export --weights`") from error
 
 
 def starting_weights(recipe: Recipe) -> Weights | None:
-    """None where the recipe starts from its backbone's own weights, or from none."""
+    """Return the weights that `recipe.start_from` names, or None if training starts from ImageNet or at random."""
     if recipe.start_from is None or (recipe.start_from == STARTER and not recipe.backbone.pretrained):
         return None
     weights = read_weights(STARTER_WEIGHTS if recipe.start_from == STARTER else Path(recipe.start_from).expanduser())

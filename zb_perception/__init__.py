@@ -4,13 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["Camera", "CutPoint", "Instances", "Segmenter", "Target", "ZbError", "find_cut_points", "find_targets"]
+__all__ = [
+    "Camera",
+    "CutPoint",
+    "Instances",
+    "Pipeline",
+    "Segmenter",
+    "Target",
+    "ZbError",
+    "find_cut_points",
+    "find_targets",
+]
 
 if TYPE_CHECKING:
     from zb_perception.camera import Camera
     from zb_perception.errors import ZbError
     from zb_perception.inference.segmenter import Segmenter
     from zb_perception.instances import Instances
+    from zb_perception.pipeline import Pipeline
     from zb_perception.targets.cut_points import find_cut_points
     from zb_perception.targets.one_frame import find_targets
     from zb_perception.targets.target import CutPoint, Target
@@ -20,6 +31,7 @@ else:
         "Camera": "camera",
         "CutPoint": "targets.target",
         "Instances": "instances",
+        "Pipeline": "pipeline",
         "Segmenter": "inference.segmenter",
         "Target": "targets.target",
         "ZbError": "errors",

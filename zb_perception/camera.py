@@ -51,7 +51,7 @@ class Camera:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float), np.array(self.distortion)
 
     def project(self, points: np.ndarray) -> np.ndarray:
-        """Points [..., 3] to pixels [..., 2]."""
+        """Project points [..., 3] in the optical frame, in metres, to pixels [..., 2]."""
         flat = points[..., :2] / np.maximum(points[..., 2:], 1e-6)
         if (lens := self._lens) is None or not flat.size:
             return flat * self._pinhole[0] + self._pinhole[1]
@@ -59,7 +59,7 @@ class Camera:
         return (cv2.fisheye if self.fisheye else cv2).projectPoints(rays, zero, zero, *lens)[0].reshape(flat.shape)
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
-        """Pixels [..., 2] to the points [..., 3] that they show at a depth of 1."""
+        """Return the points [..., 3], in the optical frame, that pixels [..., 2] show at a depth of 1 m."""
         rays = np.ones((*pixels.shape[:-1], 3))
         if (lens := self._lens) is None or not pixels.size:
             rays[..., :2] = (pixels - self._pinhole[1]) / self._pinhole[0]
@@ -73,5 +73,6 @@ class Camera:
         return rays
 
     def sees(self, pixels: np.ndarray) -> np.ndarray:
+        """Return whether each of `pixels` [..., 2] lies inside the image."""
         inside = (pixels > -0.5) & (pixels < (self.width - 0.5, self.height - 0.5))
         return np.asarray(inside[..., 0] & inside[..., 1])

@@ -23,15 +23,17 @@ class MaskCrop(NamedTuple):
 
     @property
     def window(self) -> tuple[slice, slice]:
+        """The rows and columns that the crop covers in the whole image."""
         height, width = self.pixels.shape
         return slice(self.y, self.y + height), slice(self.x, self.x + width)
 
     @property
     def xyxy(self) -> tuple[int, int, int, int]:
+        """The crop's box in the whole image, in pixels."""
         return self.x, self.y, self.x + self.pixels.shape[1], self.y + self.pixels.shape[0]
 
     def overlap(self, other: "MaskCrop") -> float:
-        """As a share of the smaller mask."""
+        """Return the area that two masks share, as a fraction of the smaller one."""
         (own, x, y), (others, other_x, other_y) = self, other
         if x >= other_x + others.shape[1] or other_x >= x + own.shape[1]:
             return 0
@@ -43,7 +45,7 @@ class MaskCrop(NamedTuple):
         return shared and shared / int(min(np.count_nonzero(own), np.count_nonzero(others)))
 
 
-class Origin(NamedTuple):
+class ModelTrust(NamedTuple):
     """How far the model that found an instance can be trusted with a cut."""
 
     certainty: float = 1.0
@@ -65,7 +67,7 @@ class Instances:
     size_hw: tuple[int, int]
     overflow: bool = False
     """The frame held more objects above the threshold than the model has slots for."""
-    origins: tuple[Origin, ...] = ()
+    trusts: tuple[ModelTrust, ...] = ()
     """One for each instance, or none for masks from elsewhere."""
 
     def __post_init__(self) -> None:
@@ -76,22 +78,30 @@ class Instances:
 
     @classmethod
     def none(cls, size_hw: tuple[int, int]) -> "Instances":
+        """Return the result for an image of `size_hw` in which nothing was found."""
         return cls(np.zeros((0, 4), np.float32), np.zeros(0, np.float32), (), (), size_hw)
 
     def __len__(self) -> int:
         return len(self.crops)
 
-    def origin(self, index: int) -> Origin:
-        return self.origins[index] if self.origins else Origin()
+    def trust(self, index: int) -> ModelTrust:
+        """Return how far the model that found instance `index` can be trusted.
+
+        Masks from elsewhere are trusted fully.
+        """
+        return self.trusts[index] if self.trusts else ModelTrust()
 
     def mask(self, index: int) -> np.ndarray:
-        """One whole mask, [H, W] bool. Masks may overlap, as where two shoots cross."""
+        """Return one instance's mask, [H, W] bool. Masks may overlap, as where two shoots cross."""
         mask = np.zeros(self.size_hw, bool)
         mask[self.crops[index].window] = self.crops[index].pixels
         return mask
 
     def label_image(self) -> np.ndarray:
-        """[H, W] in which i + 1 marks instance i; the better score wins an overlap. uint8 up to 255 instances."""
+        """Return an image [H, W] in which i + 1 marks instance i.
+
+        The better score wins an overlap. It is uint8 for up to 255 instances.
+        """
         labels = np.zeros(self.size_hw, np.min_scalar_type(len(self)))
         for label in range(len(self), 0, -1):
             crop = self.crops[label - 1]
@@ -100,7 +110,7 @@ class Instances:
 
     @classmethod
     def from_label_image(cls, labels: np.ndarray, class_names: Sequence[str]) -> "Instances":
-        """Masks from elsewhere, each with score 1: pixel value i + 1 is `class_names[i]`, and 0 is background."""
+        """Make instances with score 1 from an image in which i + 1 marks `class_names[i]`, and 0 is background."""
         if labels.ndim != 2 or not labels.size or labels.dtype.kind not in "iub":
             raise ValueError(f"expected an integer image [H, W], got {labels.dtype} {labels.shape}")
         if isinstance(class_names, str):

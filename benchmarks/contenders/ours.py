@@ -42,7 +42,7 @@ class Ours:
 
 
 def train(recipe: str, data: Path, folder: Path, minutes: float) -> Trained:
-    from zb_training import fit
+    from zb_training.fitting import fit
     from zb_training.recipe import load_recipe
 
     loaded = load_recipe(recipe, {"input_size": INPUT_HW} | ({} if recipe == "lite" else FEW_ROIS))
@@ -63,7 +63,7 @@ def _calibration_set(recipe: str, data: Path, folder: Path) -> Path:
 
 
 def variants(recipe: str, data: Path, folder: Path, *, bf16: bool) -> Variants:
-    from zb_training.export import export
+    from zb_training.export.exporter import export
 
     found: Variants = {}
     for precision in ("int8", "bf16", "fp32"):

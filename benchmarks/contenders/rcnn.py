@@ -13,10 +13,10 @@ from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from contenders import INPUT_HW, Trained, Variants, as_instances
 from contenders.ours import FEW_ROIS
 from zb_perception import Instances
+from zb_perception.common.memory import keep_freed_memory
 from zb_perception.io.coco import read_data_set
-from zb_perception.memory import keep_freed_memory
-from zb_training.clock import Clock
 from zb_training.data.batches import Batch, Batches
+from zb_training.fitting.clock import Clock
 from zb_training.recipe import load_recipe
 
 _RECIPE = load_recipe("baseline", {"input_size": INPUT_HW} | FEW_ROIS)

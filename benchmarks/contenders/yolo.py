@@ -12,7 +12,7 @@ import numpy as np
 
 from contenders import INPUT_HW, Trained, Variants, as_instances
 from zb_perception import Instances
-from zb_perception.inference.telemetry import import_openvino
+from zb_perception.inference.backends.telemetry import import_openvino
 from zb_perception.io import coco
 from zb_perception.io.images import read_photo
 

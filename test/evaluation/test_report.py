@@ -8,8 +8,8 @@ from helpers import zb_error, zb_json
 
 from zb_perception.evaluation import evaluate_results
 from zb_perception.evaluation.matches import Matches
-from zb_perception.evaluation.thresholds import choose_threshold
 from zb_perception.io.coco import read_data_set
+from zb_training.fitting.thresholds import choose_threshold
 
 HOSTILE = '<script>alert("花椒")</script>'
 

@@ -2,20 +2,20 @@ import numpy as np
 import pytest
 
 from zb_perception import ZbError
-from zb_perception.io import messages
-from zb_perception.placement import Placement
-from zb_perception.settings import Settings
+from zb_perception.messages import cdr
+from zb_perception.pipeline.settings import Settings
+from zb_perception.pipeline.synchronizer import FrameSynchronizer
 
-HEADER, K = messages.header(1, "optical"), np.array([653.8, 0, 640, 0, 653.0, 360, 0, 0, 1])
+HEADER, K = cdr.header(1, "optical"), np.array([653.8, 0, 640, 0, 653.0, 360, 0, 0, 1])
 DISTORTION = (-0.0518, 0.0564, -0.0008, 0.0014, -0.0187)
 
 
 def camera(topic, distortion=DISTORTION, tx=0, **settings):
     projection = np.insert(K.reshape(3, 3), 3, (tx, 0, 0), axis=1).ravel()
     values = {"width": 1280, "height": 720, "k": K, "p": projection, "d": distortion, "distortion_model": "plumb_bob"}
-    placement = Placement(Settings.parse(settings, source="test"))
-    placement.add_info(messages.message("sensor_msgs/msg/CameraInfo", header=HEADER, **values))
-    return placement.camera_for(HEADER, topic)
+    synchronizer = FrameSynchronizer(Settings.parse(settings, source="test"))
+    synchronizer.add_info(cdr.message("sensor_msgs/msg/CameraInfo", header=HEADER, **values))
+    return synchronizer.camera_for(HEADER, topic)
 
 
 @pytest.mark.parametrize(

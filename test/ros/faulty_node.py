@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zb_perception.cli import main
 from zb_perception.errors import ZbError
-from zb_perception.inference.cpu import CpuBackend
+from zb_perception.inference.backends.cpu import CpuBackend
 
 switch, real_run = Path(os.environ["ZB_FAULT"]), CpuBackend.run
 

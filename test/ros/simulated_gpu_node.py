@@ -9,8 +9,8 @@ sys.path.append(str(Path(__file__).parents[1]))
 import simulated_gpu
 
 from zb_perception.cli import main
+from zb_perception.inference.backends.tensorrt import cache
 from zb_perception.inference.model_file import read_model
-from zb_perception.inference.tensorrt import cache
 from zb_perception.shipped import STARTER_MODEL
 
 switch, gpu = Path(os.environ["ZB_FAULT"]), simulated_gpu.Driver()

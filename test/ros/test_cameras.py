@@ -11,9 +11,9 @@ from passes import raw
 from diagnostic_msgs.msg import DiagnosticStatus
 from std_srvs.srv import Trigger
 
-from zb_perception.io.arrival import Arrival
-from zb_perception.io.bag_reading import Bag
-from zb_perception.io.messages import message
+from zb_perception.bags.reader import Bag
+from zb_perception.messages.cdr import message
+from zb_perception.messages.serialized_image import SerializedImage
 
 pytestmark = pytest.mark.xdist_group("cameras")
 HEIGHT, WIDTH = RGB.shape[:2]
@@ -99,16 +99,17 @@ def test_real_frames(feed, reference_data):
     for name in ("raw", "compressed", "compressedDepth"):
         bag = Bag(reference_data / "bags" / name)
         for entry in bag:
-            content = Arrival(entry.serialised, entry.type_name).message()
+            content = SerializedImage(entry.serialised, entry.type_name).message()
             if bag.topics[entry.topic].form.startswith(("16uc1", "32fc1")):
-                size_wh = Arrival(entry.serialised, entry.type_name).decode_depth().shape[::-1]
+                size_wh = SerializedImage(entry.serialised, entry.type_name).decode_depth().shape[::-1]
                 info = streams()["camera_info"]
                 info.width, info.height = size_wh
                 feed.targets(depth=content, camera_info=info, image=raw(None, cv2.resize(RGB, size_wh), "rgb8"))
                 assert feed.rig.status()[0].message == "Finding targets."
             else:
                 assert (
-                    feed.masks(image=content).shape == Arrival(entry.serialised, entry.type_name).decode()[1].shape[:2]
+                    feed.masks(image=content).shape
+                    == SerializedImage(entry.serialised, entry.type_name).decode()[1].shape[:2]
                 )
 
 

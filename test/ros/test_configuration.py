@@ -8,9 +8,9 @@ import pytest
 import yaml
 from helpers import ROOT
 
+from zb_perception.pipeline.settings import Settings
 from zb_perception.ros import dds
 from zb_perception.ros.mailbox import Mailbox
-from zb_perception.settings import Settings
 
 UPSTREAM_HASHES = {
     "vision_msgs/msg/Detection2DArray": "214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968",

@@ -19,11 +19,11 @@ from lifecycle_msgs.msg import Transition
 from rclpy.serialization import deserialize_message
 from vision_msgs.msg import Detection3DArray
 
-from zb_perception.io.bag_reading import Bag
-from zb_perception.io.transforms import stamp_ns
-from zb_perception.replay import replay
+from zb_perception.apps.replay import replay
+from zb_perception.bags.reader import Bag
+from zb_perception.messages.cdr import stamp_ns
+from zb_perception.pipeline.settings import Settings
 from zb_perception.ros.player import Player
-from zb_perception.settings import Settings
 from zb_perception.shipped import STARTER_MODEL
 
 FAULTY = [sys.executable, ROOT / "test" / "ros" / "faulty_node.py"]

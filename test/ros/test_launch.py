@@ -3,11 +3,12 @@
 import subprocess
 import sys
 
-import drawings
-import numpy as np
 import pytest
 from helpers import ROOT
+from passes import photos
 from ros_rig import image_message, new_namespace, pixels, running
+
+from zb_perception.shipped import STARTER_MODEL
 
 # isort: split
 from vision_msgs.msg import Detection3DArray
@@ -15,7 +16,7 @@ from vision_msgs.msg import Detection3DArray
 from zb_perception.shipped import DEMO_BAG
 
 pytest.importorskip("launch_ros", reason="ROS's launch system is not installed")
-SCENE = drawings.scene(np.random.default_rng(2))[0]
+SCENE = photos()[0]
 
 
 @pytest.fixture(scope="module")
@@ -26,9 +27,9 @@ def launch(tmp_path_factory):
     return [*in_workspace, "ros2", "launch", "--noninteractive", "zb_perception", "perception.launch.py"]
 
 
-def test_the_launched_node_publishes_masks(launch, model):
+def test_the_launched_node_publishes_masks(launch):
     namespace = new_namespace()
-    arguments = f"model:={model}", "backend:=cpu", "image:=/camera/color", f"namespace:={namespace}"
+    arguments = f"model:={STARTER_MODEL}", "backend:=cpu", "image:=/camera/color", f"namespace:={namespace}"
     with running([*launch, *arguments], namespace, "/camera/color") as rig:
         rig.connect()
         answer = rig.ask(image_message(SCENE))
@@ -42,9 +43,11 @@ def test_it_needs_no_argument(launch):
         assert rig.status()[1]["model"] == "starter"
 
 
-def test_the_parameter_file_holds_unless_an_argument_says_otherwise(launch, model, tmp_path):
+def test_the_parameter_file_holds_unless_an_argument_says_otherwise(launch, tmp_path):
     file, namespace = tmp_path / "mine.yaml", new_namespace()
-    file.write_text(f"/**:\n  ros__parameters:\n    model: {model}\n    backend: torch\n    score_threshold: 1.0\n")
+    file.write_text(
+        f"/**:\n  ros__parameters:\n    model: {STARTER_MODEL}\n    backend: torch\n    score_threshold: 1.0\n"
+    )
     arguments = f"params_file:={file}", "backend:=cpu", f"namespace:={namespace}", "use_sim_time:=true"
     with running([*launch, *arguments], namespace) as rig:
         rig.connect()

@@ -3,8 +3,8 @@ from helpers import ROOT
 from passes import DEPTH, IMAGE, INFO
 
 from zb_perception import ZbError
+from zb_perception.pipeline.settings import Settings
 from zb_perception.ros.launching import PARAMETERS, TOPICS, check_exit, plan_node, plan_replay
-from zb_perception.settings import Settings
 from zb_perception.shipped import DEMO_BAG
 
 PARAMS_FILE = str(ROOT / "config" / "perception.yaml")

@@ -6,10 +6,13 @@ import signal
 import cv2
 import drawings
 import numpy as np
+import passes
 import pytest
 from helpers import ZB, zb, zb_error
 from pycocotools import mask as rle
 from ros_rig import change_state, image_message, new_namespace, pixels, rclpy, running, set_parameter
+
+from zb_perception.shipped import STARTER_MODEL
 
 # isort: split
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -20,20 +23,13 @@ from sensor_msgs.msg import CompressedImage
 
 from zb_perception.io.images import read_photo, write_photo
 
-SCENE = drawings.scene(np.random.default_rng(2))[0]
+SCENE = passes.photos()[0]
 
 
 def start(model, **parameters):
     namespace = new_namespace()
     options = [word for name, value in {"model": model, **parameters}.items() for word in ("-p", f"{name}:={value}")]
     return running([*ZB, "node", "--ros-args", "-r", f"__ns:={namespace}", *options], namespace)
-
-
-@pytest.fixture
-def rig(model):
-    with start(model) as rig:
-        rig.connect()
-        yield rig
 
 
 def assert_topics_match_zb_predict(rig, model, photos, out):
@@ -59,10 +55,17 @@ def assert_topics_match_zb_predict(rig, model, photos, out):
         assert pixels(answer["overlay"]).shape == rgb.shape
 
 
-def test_a_subscriber_gets_what_zb_predict_gives_at_any_size_and_orientation(rig, model, tmp_path):
-    for name, size_wh in (("small", (192, 128)), ("hd", (1920, 1080)), ("odd", (641, 427)), ("portrait", (720, 800))):
+@pytest.fixture
+def rig():
+    with start(STARTER_MODEL) as rig:
+        rig.connect()
+        yield rig
+
+
+def test_a_subscriber_gets_what_zb_predict_gives_at_any_size_and_orientation(rig, tmp_path):
+    for name, size_wh in (("small", (480, 312)), ("hd", (1920, 1080)), ("odd", (641, 427)), ("portrait", (720, 800))):
         write_photo(tmp_path / f"{name}.png", cv2.resize(SCENE, size_wh))
-    assert_topics_match_zb_predict(rig, model, list(tmp_path.glob("*.png")), tmp_path / "out")
+    assert_topics_match_zb_predict(rig, STARTER_MODEL, list(tmp_path.glob("*.png")), tmp_path / "out")
 
 
 @pytest.mark.skipif("ZB_GRAPE_MODEL" not in os.environ, reason="ZB_GRAPE_MODEL is not set")
@@ -125,13 +128,13 @@ def test_parameters_take_effect_or_are_refused_with_the_reason(rig):
     assert rig.ask(image_message(SCENE))["detections"].detections
 
 
-def test_a_lifecycle_manager_can_drive_it(model):
+def test_a_lifecycle_manager_can_drive_it():
     with start("absent.onnx", autostart="false") as rig:
         assert rig.call(GetState, "get_state").current_state.label == "unconfigured"
         assert not change_state(rig, Transition.TRANSITION_ACTIVATE)
         assert not change_state(rig, Transition.TRANSITION_CONFIGURE)
         assert "absent.onnx" in rig.status(lambda status: status.level == DiagnosticStatus.ERROR)[0].message
-        assert set_parameter(rig, "model", str(model)).successful
+        assert set_parameter(rig, "model", str(STARTER_MODEL)).successful
         for _ in range(2):
             assert change_state(rig, Transition.TRANSITION_CONFIGURE)
             assert change_state(rig, Transition.TRANSITION_ACTIVATE)
@@ -143,8 +146,8 @@ def test_a_lifecycle_manager_can_drive_it(model):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_withdraws_the_last_result_and_exits_cleanly(model, number):
-    with start(model, input_timeout=600) as rig:
+def test_a_signal_withdraws_the_last_result_and_exits_cleanly(number):
+    with start(STARTER_MODEL, input_timeout=600) as rig:
         rig.connect()
         assert rig.ask(image_message(SCENE))["detections"].detections
         rig.process.send_signal(number)
@@ -154,8 +157,8 @@ def test_a_signal_withdraws_the_last_result_and_exits_cleanly(model, number):
         assert not rig.heard["detections"][-1].detections
 
 
-def test_a_node_that_cannot_start_says_why_in_one_line(model, tmp_path):
-    (tmp_path / "cut.onnx").write_bytes(model.read_bytes()[:9999])
+def test_a_node_that_cannot_start_says_why_in_one_line(tmp_path):
+    (tmp_path / "cut.onnx").write_bytes(STARTER_MODEL.read_bytes()[:9999])
     assert "no such file" in zb_error("node", "--ros-args", "-p", "model:=absent.onnx")
     assert "damaged" in zb_error("node", "--ros-args", "-p", f"model:={tmp_path / 'cut.onnx'}")
-    assert "backend" in zb_error("node", "--ros-args", "-p", f"model:={model}", "-p", "backend:=gpu")
+    assert "backend" in zb_error("node", "--ros-args", "-p", f"model:={STARTER_MODEL}", "-p", "backend:=gpu")

@@ -24,9 +24,10 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
-from zb_perception.io.bag_reading import Bag
-from zb_perception.io.depth_messages import compressed_to_metres
-from zb_perception.io.transforms import pose_matrix, stamp_ns
+from zb_perception.bags.reader import Bag
+from zb_perception.geometry.poses import pose_matrix
+from zb_perception.messages.cdr import stamp_ns
+from zb_perception.messages.depth import compressed_to_metres
 
 FRAMES, SEED = 6, 0
 INPUTS = {
@@ -168,8 +169,9 @@ def test_the_example_planner_takes_a_cut_and_loss_of_input_withdraws_the_rest(st
             robot.send_tf()
             first = next(number for number in range(FRAMES) if robot.show(number)["prune_targets"].detections)
             taken = planner.stdout.readline().split()[1]
-            robot.rig.status()
-            assert reasons(robot.show(first + 1))[taken] == "refused:done"
+            # The planner's word and the next frame come from two processes, in no fixed order.
+            later = (robot.rig.status() and reasons(robot.show(number)) for number in range(first + 1, FRAMES))
+            assert any(refused.get(taken) == "refused:done" for refused in later)
         finally:
             planner.terminate()
     robot.rig.until(lambda: len(robot.heard["prune_targets"]) > 1)

@@ -7,7 +7,7 @@ from helpers import ROOT
 from solids import CAMERA, CUT, FORK, LIMB, SHOOT, UP, Ball, Cylinder, degrees, picture, through, way
 
 from zb_perception import Instances, find_targets
-from zb_perception.instances import Origin
+from zb_perception.instances import ModelTrust
 from zb_perception.targets.target import Refusal
 
 SLOPING = through("retained", FORK, way(55), 0.012)
@@ -81,17 +81,17 @@ def test_range_gravity_and_depth():
 
 
 @pytest.mark.parametrize(
-    ("origin", "options", "reason"),
+    ("trust", "options", "reason"),
     [
-        (Origin(certainty=0.55), {}, "class_unsure"),
-        (Origin(knows_retained=False), {"allow_synthetic_model": True}, "model_lacks_retained"),
-        (Origin(synthetic_only=True), {}, "synthetic_model"),
-        (Origin(synthetic_only=True), {"allow_synthetic_model": True}, None),
+        (ModelTrust(certainty=0.55), {}, "class_unsure"),
+        (ModelTrust(knows_retained=False), {"allow_synthetic_model": True}, "model_lacks_retained"),
+        (ModelTrust(synthetic_only=True), {}, "synthetic_model"),
+        (ModelTrust(synthetic_only=True), {"allow_synthetic_model": True}, None),
     ],
 )
-def test_the_model_must_be_fit_to_cut_by(origin, options, reason):
+def test_the_model_must_be_fit_to_cut_by(trust, options, reason):
     instances, depth = picture(LIMB, SHOOT)
-    assert find_targets(replace(instances, origins=(origin,) * 2), depth, CAMERA, up=UP, **options)[0].refusal == reason
+    assert find_targets(replace(instances, trusts=(trust,) * 2), depth, CAMERA, up=UP, **options)[0].refusal == reason
 
 
 def test_a_models_word_does_not_outweigh_doubtful_geometry():

@@ -4,8 +4,8 @@ import pytest
 from solids import CAMERA, CUT, FORK, LIMB, SHOOT, UP, Ball, Cylinder, millimetres, picture, through, way
 
 from zb_perception import ZbError
-from zb_perception.pipeline import Geometry, Pipeline, cut_points
-from zb_perception.targets.settings import TargetSettings
+from zb_perception.pipeline import Pipeline
+from zb_perception.pipeline.frames import DepthView, cut_points
 
 CLUSTER = Ball("cluster", np.array([-0.08, -0.04, 0.5]), 0.025)
 TREE = LIMB, SHOOT, CLUSTER
@@ -16,7 +16,7 @@ class Robot:
     """Ten frames a second."""
 
     def __init__(self, **settings):
-        self.pipeline, self.seconds, self.rng = Pipeline(TargetSettings(**settings)), 100, np.random.default_rng(0)
+        self.pipeline, self.seconds, self.rng = Pipeline(**settings), 100, np.random.default_rng(0)
 
     def look(self, *solids, frames=1, x=0.0, noise=0):
         """The targets of the last frame, in the solids' frame."""
@@ -27,7 +27,7 @@ class Robot:
         for _ in range(frames):
             self.seconds += 0.1
             self.frame = self.pipeline.identify(round(self.seconds * 1e9), rgb, instances)
-            geometry = Geometry(depth + self.rng.normal(0, noise, depth.shape), CAMERA, pose, UP @ pose[:3, :3])
+            geometry = DepthView(depth + self.rng.normal(0, noise, depth.shape), CAMERA, pose, UP @ pose[:3, :3])
             self.located = self.pipeline.locate(self.frame, geometry)
         return [target.moved(pose) for target in self.located.targets]
 
@@ -86,7 +86,8 @@ def test_fruit_that_was_seen_on_it_is_remembered():
 def test_the_planners_word_lasts_until_a_reset(reason):
     robot = Robot()
     cut = robot.cut(*TREE, frames=3)
-    assert (robot.pipeline.close(cut.id, reason), robot.pipeline.close("none", reason)) == (True, False)
+    report = robot.pipeline.done if reason == "done" else robot.pipeline.skip
+    assert (report(cut.id), report("none")) == (True, False)
     robot.seconds += 3600
     assert robot.cut(*TREE, frames=4).refusal == reason
     robot.pipeline.reset()

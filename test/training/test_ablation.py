@@ -5,8 +5,9 @@ from helpers import QUICK, as_options, zb
 
 from zb_perception import ZbError
 from zb_perception.io.images import read_photo
-from zb_training import ablation, fit
+from zb_training import ablation
 from zb_training.ablation.report import METRICS, as_markdown
+from zb_training.fitting import fit
 from zb_training.run import Run
 
 GRID = r"""

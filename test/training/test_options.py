@@ -4,15 +4,15 @@ import pytest
 import torch
 from helpers import QUICK
 
-from zb_perception.inference import operators
-from zb_perception.inference.mask_stage import split_off_mask_head
+from zb_perception.inference.backends.tensorrt.builder import build_engine
+from zb_perception.inference.backends.tensorrt.system import import_tensorrt
+from zb_perception.inference.graph import operators
+from zb_perception.inference.graph.mask_head import split_off_mask_head
 from zb_perception.inference.model_file import read_model
-from zb_perception.inference.tensorrt.builder import build_engine
-from zb_perception.inference.tensorrt.system import import_tensorrt
 from zb_perception.io.coco import read_data_set
 from zb_training.data.batches import Batches
-from zb_training.export import export, to_onnx
-from zb_training.fit import train
+from zb_training.export.exporter import export, to_onnx
+from zb_training.fitting.fit import train
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.model.objective import training_losses
 from zb_training.recipe import load_recipe

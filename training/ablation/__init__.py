@@ -16,11 +16,11 @@ from zb_perception.inference.segmenter import Segmenter
 from zb_perception.io import atomic
 from zb_perception.io.coco import DataSet, read_data_set, read_json
 from zb_perception.io.images import read_photo
-from zb_training import fit
 from zb_training.ablation import report
 from zb_training.ablation.grid import Row, load_grid
 from zb_training.data.leaks import refuse_leak
-from zb_training.distributed import World
+from zb_training.fitting import fit
+from zb_training.fitting.distributed import World
 
 FORMAT_VERSION = 1
 _TIMED_FRAMES, _TIMED_SECONDS = 5, 1
@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 
 def _score(folder: Path, test: DataSet) -> dict[str, Any]:
-    """A finished run's metrics, kept beside it under the test set's checksum."""
+    """Return a finished run's metrics. They are cached beside it, under the test set's checksum."""
     stored = folder / f"metrics-{hashlib.sha256(test.path.read_bytes()).hexdigest()[:12]}.json"
     if not stored.exists():
         with closing(Segmenter(folder)) as segmenter:
@@ -66,7 +66,10 @@ def ablate(
     seeds: tuple[int, ...] = (),
     overrides: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Finished runs are kept and a stopped one goes on, so the same call again resumes the grid."""
+    """Train and score every row and seed of a grid, and write the table and curves into `out`.
+
+    Finished runs are kept and a stopped one goes on, so the same call again resumes the grid.
+    """
     if World.current().size > 1:
         raise ZbError("zb ablate runs in one process; to use several GPUs, start one for each with its own --seed")
     rows, training_set, test_set = load_grid(grid, seeds, overrides or {}), read_data_set(data), read_data_set(test)

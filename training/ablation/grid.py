@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
+from zb_perception.common.schema import Schema
 from zb_perception.errors import ZbError
-from zb_perception.schema import Schema
 from zb_training.recipe import Recipe, load_recipe, read_settings, shipped
 
 
@@ -25,20 +25,20 @@ class _Grid(Schema):
 
 @dataclass(frozen=True)
 class Row:
-    """Either recipes to train, by seed, or the results file of another program."""
+    """One row of a grid: recipes to train, by seed, or the results file of another program."""
 
     name: str
     recipes: dict[int, Recipe]
     results: Path | None = None
 
     def folder(self, out: Path, seed: int) -> Path:
-        """Named safely whatever the row is called, and apart from rows whose names differ only in case or signs."""
+        """Return the folder of one seed's run. Its name is safe and unique, whatever the row is called."""
         stem = re.sub(r"\W+", "-", self.name).strip("-")[:40]
         return out / "runs" / f"{stem}-{hashlib.sha256(self.name.encode()).hexdigest()[:6]}" / f"seed{seed}"
 
 
 def load_grid(name_or_path: str, seeds: tuple[int, ...], overrides: Mapping[str, Any]) -> list[Row]:
-    """Every recipe is checked here, so that a typing error in the last row does not wait for hours of training."""
+    """Load a grid and check every recipe, so that a typing error in the last row shows before any training."""
     path, values = read_settings("ablations", name_or_path)
     grid, rows = _Grid.parse(values, source=path), []
     for name, given in grid.rows.items():

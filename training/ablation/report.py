@@ -23,7 +23,7 @@ def _spread(values: list[float | None]) -> str | None:
 
 
 def as_markdown(rows: list[dict[str, Any]]) -> str:
-    """Means over seeds, ± half their range."""
+    """Format the table: means over seeds, ± half their range."""
     cells = [
         [
             row["name"],
@@ -38,13 +38,14 @@ def as_markdown(rows: list[dict[str, Any]]) -> str:
 
 
 def _curve(events: EventAccumulator, tag: str) -> np.ndarray:
-    """Steps and losses [2, N], averaged in bins. A step that was repeated after a resume counts once."""
+    """Return steps and losses [2, N], averaged in bins. A step that was repeated after a resume counts once."""
     logged = events.Scalars(tag) if tag in events.Tags()["scalars"] else []
     points = np.array(sorted({event.step: event.value for event in logged}.items())).reshape(-1, 2)
     return np.array([part.mean(0) for part in np.array_split(points, _POINTS) if len(part)]).reshape(-1, 2).T
 
 
 def plot_losses(runs: dict[str, list[Path]], path: Path) -> None:
+    """Plot the loss curves of each row's runs into the image `path`."""
     figure = Figure(figsize=(13, 4), layout="constrained")
     axes, lines = figure.subplots(1, len(_CURVES)), {}
     for index, (name, folders) in enumerate(runs.items()):

@@ -64,7 +64,7 @@ def _placed(draw: Callable[[], Sample], size_hw: tuple[int, int], config: Augmen
 def augmented(
     draw: Callable[[], Sample], size_hw: tuple[int, int], config: Augment, rng: np.random.Generator
 ) -> Sample:
-    """A training frame of `size_hw`, from one or more of the samples that `draw` gives."""
+    """Return a training frame of `size_hw`, made from one or more of the samples that `draw` gives."""
     frame = _placed(draw, size_hw, config, rng)
     if rng.random() < config.mixup:
         # Near one half, so that the objects of both frames stay visible and both sets of labels stay true.

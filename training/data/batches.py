@@ -20,6 +20,7 @@ _CACHE_BYTES = 2**29
 
 
 def to_truth(sample: Sample, rng: np.random.Generator) -> Truth:
+    """Convert a sample's masks to the tensors that the losses read, in its pixels."""
     size_hw = sample.image.shape[:2]
     labels = [label for label in sample.labels if label != CROWD]
     masks, ignore = np.zeros((len(labels), *size_hw), np.uint8), np.zeros(size_hw, bool)

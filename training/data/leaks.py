@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from zb_perception.errors import ZbError
 from zb_perception.io.coco import DataSet
-from zb_training.labelling import lookalikes
+from zb_training.labelling import near_duplicates
 
 
 def _twins(data: DataSet, held_out: DataSet) -> Iterator[tuple[Path, Path]]:
@@ -21,13 +21,14 @@ def _twins(data: DataSet, held_out: DataSet) -> Iterator[tuple[Path, Path]]:
         trees = {path.stem.rpartition("_")[0]: path for path in paths}
         yield from ((p.path, trees[tree]) for p in data.photos if (tree := p.path.stem.rpartition("_")[0]) in trees)
         return
-    index = lookalikes.Index(paths, [lookalikes.keys_of(path) for path in paths])
+    index = near_duplicates.Index(paths, [near_duplicates.keys_of(path) for path in paths])
     for photo in tqdm(data.photos, "looking for overlap", unit="photo", leave=False, disable=None):
-        if twin := index.lookalike_of(photo.path):
+        if twin := index.duplicate_of(photo.path):
             yield photo.path, twin
 
 
 def refuse_leak(data: DataSet, held_out: DataSet) -> None:
+    """Raise `ZbError` if `held_out` has photos of `data`, or near-duplicates of them."""
     if twins := dict(_twins(data, held_out)):
         own, twin = min(twins.items())
         raise ZbError(

@@ -11,7 +11,7 @@ from zb_perception.io.coco import Photo
 
 
 class PhotosOnDisk(Sequence[Photo]):
-    """`path` is in a private scratch folder: only what this process wrote is ever unpickled."""
+    """A sequence of photos that is pickled to `path`. That must be a private scratch file, since it is unpickled."""
 
     def __init__(self, photos: Iterable[Photo], path: Path) -> None:
         with path.open("wb") as file:

@@ -17,6 +17,7 @@ def _recolour(image: np.ndarray, config: Augment, rng: np.random.Generator) -> n
 
 
 def relight(image: np.ndarray, config: Augment, rng: np.random.Generator) -> np.ndarray:
+    """Return an RGB image with random blur, sharpening, colour changes and noise."""
     if rng.random() < config.blur:
         image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.2))
     if rng.random() < config.sharpen:

@@ -15,6 +15,8 @@ _TELLING_SHARE = 0.25
 
 
 class Sample(NamedTuple):
+    """An RGB image with its masks and their labels."""
+
     image: np.ndarray
     crops: list[MaskCrop]
     labels: list[int]
@@ -22,7 +24,7 @@ class Sample(NamedTuple):
 
 
 def label_of_rest(label: int, rest: MaskCrop, whole_pixels: float) -> int:
-    """A scrap that augmentation leaves of an object no longer shows its class, so it teaches nothing."""
+    """Return the label for what augmentation has left of an object: CROWD if under a quarter, which teaches nothing."""
     return label if np.count_nonzero(rest.pixels) >= _TELLING_SHARE * whole_pixels else CROWD
 
 

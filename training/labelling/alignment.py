@@ -6,16 +6,16 @@ from pycocotools import mask as rle
 from zb_perception.errors import ZbError
 from zb_perception.inference.letterbox import shrink
 from zb_perception.io.coco import Rle
-from zb_training.labelling.sheets import Ledger, Shape, Sheet
+from zb_training.labelling.annotations import AnnotatedImage, ImportLog, Shape
 
 # For the EXIF orientations that swap width and height: after the transpose, whether x and y are then mirrored.
 _MIRRORS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 _SLACK = 0.02
 
 
-def _fits(sheet: Sheet, size_hw: tuple[int, int]) -> bool:
-    points = [part for shape in sheet.shapes for part in (*shape.polygons, shape.corners) if part is not None]
-    sizes = {tuple(mask["size"]) for shape in sheet.shapes for mask in shape.masks}
+def _fits(annotated: AnnotatedImage, size_hw: tuple[int, int]) -> bool:
+    points = [part for shape in annotated.shapes for part in (*shape.polygons, shape.corners) if part is not None]
+    sizes = {tuple(mask["size"]) for shape in annotated.shapes for mask in shape.masks}
     return sizes <= {size_hw} and all((part <= np.multiply(size_hw[::-1], 1 + _SLACK)).all() for part in points)
 
 
@@ -36,26 +36,29 @@ def _move(shape: Shape, old_hw: tuple[int, int], new_hw: tuple[int, int], mirror
     shape.corners = None if shape.corners is None else points(shape.corners)
 
 
-def align(sheet: Sheet, upright_hw: tuple[int, int], orientation: int, ledger: Ledger) -> None:
-    """Or an error, where the sizes differ in a way that leaves the labels' place in doubt."""
-    stated, mirrors = sheet.size_hw, None
+def align(annotated: AnnotatedImage, upright_hw: tuple[int, int], orientation: int, log: ImportLog) -> None:
+    """Scale or rotate an image's labels onto the pixels of its upright photo, in place.
+
+    Raise `ZbError` if the sizes differ in a way that leaves the labels' place in doubt.
+    """
+    stated, mirrors = annotated.size_hw, None
     if stated == upright_hw:
         return
     sizes = f"the photo is {upright_hw[1]}x{upright_hw[0]}, but its labels are for {stated[1]}x{stated[0]}"
     if stated == upright_hw[::-1]:
-        if sheet.shapes and not _fits(sheet, stated) and _fits(sheet, upright_hw):
-            ledger.note(
-                sheet.photo, "width and height were swapped in the label file; the shapes fit the photo as it is"
+        if annotated.shapes and not _fits(annotated, stated) and _fits(annotated, upright_hw):
+            log.note(
+                annotated.photo, "width and height were swapped in the label file; the shapes fit the photo as it is"
             )
-            sheet.size_hw = upright_hw
+            annotated.size_hw = upright_hw
             return
-        if sheet.shapes and (mirrors := _MIRRORS.get(orientation)) is None:
+        if annotated.shapes and (mirrors := _MIRRORS.get(orientation)) is None:
             raise ZbError(f"{sizes}: width and height are swapped, and no EXIF rotation says which way it was turned")
-        ledger.note(sheet.photo, "labelled without its EXIF rotation; the labels were turned with it")
+        log.note(annotated.photo, "labelled without its EXIF rotation; the labels were turned with it")
     elif abs(stated[0] / stated[1] * upright_hw[1] / upright_hw[0] - 1) < 0.01:
-        ledger.note(sheet.photo, "labelled at another size; the labels were scaled to it")
+        log.note(annotated.photo, "labelled at another size; the labels were scaled to it")
     else:
         raise ZbError(sizes)
-    for shape in sheet.shapes:
+    for shape in annotated.shapes:
         _move(shape, stated, upright_hw, mirrors)
-    sheet.size_hw = upright_hw
+    annotated.size_hw = upright_hw

@@ -1,6 +1,5 @@
 """The COCO sets that `zb data` reads and writes. Unlike those for training, they may hold bare boxes."""
 
-import json
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -12,32 +11,33 @@ from pycocotools import mask as rle
 
 from zb_perception.classes import CLASSES
 from zb_perception.errors import ZbError
-from zb_perception.io import atomic, coco
-from zb_training.labelling.export import Export
+from zb_perception.io import coco
+from zb_perception.io.coco_writer import CocoWriter
+from zb_training.labelling.annotations import IGNORE, AnnotatedImage, ImportLog, Shape, box_corners
 from zb_training.labelling.formats import coco as coco_format
-from zb_training.labelling.sheets import IGNORE, Ledger, Shape, Sheet, box_corners
+from zb_training.labelling.label_export import LabelExport
 
 ANNOTATIONS = "annotations.json"
 
 
-def read_set(path: Path, ledger: Ledger | None = None) -> list[Sheet]:
-    """A COCO file, or the folder of one. With no ledger to list them in, its faults are errors."""
-    path, faults = path / ANNOTATIONS if path.is_dir() else path, ledger or Ledger()
+def read_set(path: Path, log: ImportLog | None = None) -> list[AnnotatedImage]:
+    """Read a COCO file, or the folder of one. Faults go into `log`, or with none they raise `ZbError`."""
+    path, faults = path / ANNOTATIONS if path.is_dir() else path, log or ImportLog()
     path = path.parent.resolve() / path.name
     content = coco.read_json(path)
     try:
-        sheets = list(coco_format.read(Export(path), path, content, faults))
+        annotated_images = list(coco_format.read(LabelExport(path), path, content, faults))
     except ZbError as error:
         raise ZbError(f"{path}: {error}; `zb data import` makes one") from error
-    if faults.skipped and not (ledger and sheets):
+    if faults.skipped and not (log and annotated_images):
         raise ZbError(faults.first())
-    if not sheets:
+    if not annotated_images:
         raise ZbError(f"{path} lists no photo")
-    return sheets
+    return annotated_images
 
 
 def flatten(shape: Shape, size_hw: tuple[int, int]) -> None:
-    """Leave it one mask or one upright box, inside the photo."""
+    """Reduce a shape, in place, to one mask or one upright box inside the photo. Raise `ZbError` if nothing is left."""
     if shape.is_box:
         assert shape.corners is not None
         corners = shape.corners.clip(0, size_hw[::-1])
@@ -55,34 +55,36 @@ def flatten(shape: Shape, size_hw: tuple[int, int]) -> None:
         raise ZbError("it has no area, or is outside the photo")
 
 
-def flatten_all(sheet: Sheet, ledger: Ledger) -> None:
-    shapes, sheet.shapes = sheet.shapes, []
+def flatten_all(annotated: AnnotatedImage, log: ImportLog) -> None:
+    """Flatten an image's shapes, and move those that fail to `log`."""
+    shapes, annotated.shapes = annotated.shapes, []
     for shape in shapes:
-        with ledger.skipping(sheet.source, shape.where):
-            flatten(shape, sheet.size_hw)
-            sheet.shapes.append(shape)
+        with log.skipping(annotated.source, shape.where):
+            flatten(shape, annotated.size_hw)
+            annotated.shapes.append(shape)
 
 
 def box_xywh(shape: Shape) -> list[float]:
-    """Of a flat shape."""
+    """Return a flattened shape's box as x, y, width and height in pixels."""
     if shape.corners is not None:
         return [round(float(value), 2) for value in (*shape.corners[0], *(shape.corners[2] - shape.corners[0]))]
     return list(rle.toBbox(shape.masks[0]).tolist())
 
 
-def classes_of(sheets: Sequence[Sheet]) -> tuple[str, ...]:
-    """Those that have an instance, ours first. A model must not claim to know `retained` from a name alone."""
-    found = dict.fromkeys(name for sheet in sheets for name in count_instances([sheet]))
+def classes_of(annotated_images: Sequence[AnnotatedImage]) -> tuple[str, ...]:
+    """Return the classes that have an instance, ours first. A model must not claim `retained` from a name alone."""
+    found = dict.fromkeys(name for annotated in annotated_images for name in count_instances([annotated]))
     return (*(name for name in CLASSES if name in found), *(name for name in found if name not in CLASSES))
 
 
-def count_instances(sheets: Sequence[Sheet]) -> Counter[str]:
-    shapes = (shape for sheet in sheets for shape in sheet.shapes)
+def count_instances(annotated_images: Sequence[AnnotatedImage]) -> Counter[str]:
+    """Count the objects of each class, without crowd and ignored regions."""
+    shapes = (shape for annotated in annotated_images for shape in annotated.shapes)
     return Counter(shape.class_name for shape in shapes if not shape.crowd and shape.class_name != IGNORE)
 
 
 def _records(shape: Shape, classes: tuple[str, ...]) -> list[dict[str, Any]]:
-    """COCO's crowd regions excuse detections of their own class alone, so one for any class is repeated."""
+    """Return a shape's COCO annotations. An ignored region is repeated as a crowd of every class."""
     box, ignored = box_xywh(shape), shape.class_name == IGNORE
     record = {
         "bbox": box,
@@ -98,18 +100,16 @@ def _records(shape: Shape, classes: tuple[str, ...]) -> list[dict[str, Any]]:
     return [{"category_id": classes.index(name) + 1} | record | shape.extra for name in names]
 
 
-def write_set(path: Path, sheets: Sequence[Sheet], classes: tuple[str, ...], description: str) -> None:
-    """Of flat shapes. `file_name` leads from the file to wherever each photo is."""
-    images: list[dict[str, Any]] = []
-    annotations: list[dict[str, Any]] = []
-    folder = path.parent.resolve()
-    for number, sheet in enumerate(sheets, 1):
-        file_name = os.path.relpath(sheet.photo.resolve(), folder)
-        images.append({"id": number, "file_name": file_name, "height": sheet.size_hw[0], "width": sheet.size_hw[1]})
-        images[-1] |= sheet.extra
-        for record in (record for shape in sheet.shapes for record in _records(shape, classes)):
-            annotations.append({"id": len(annotations) + 1, "image_id": number} | record)
-    generated = all(sheet.extra.get("generated") for sheet in sheets)
-    info = {"format_version": coco.FORMAT_VERSION, "description": description, "generated": generated}
-    content = {"info": info, "categories": coco.categories(classes), "images": images, "annotations": annotations}
-    atomic.write_bytes(path, json.dumps(content).encode())
+def write_set(
+    path: Path, annotated_images: Sequence[AnnotatedImage], classes: tuple[str, ...], description: str
+) -> None:
+    """Write images with flattened shapes as a COCO file. Each `file_name` is relative to that file."""
+    writer, folder = CocoWriter(classes), path.parent.resolve()
+    for annotated in annotated_images:
+        height, width = annotated.size_hw
+        image = {"file_name": os.path.relpath(annotated.photo.resolve(), folder), "height": height, "width": width}
+        writer.add(
+            image | annotated.extra, (record for shape in annotated.shapes for record in _records(shape, classes))
+        )
+    generated = all(annotated.extra.get("generated") for annotated in annotated_images)
+    writer.write(path, coco.FORMAT_VERSION, {"description": description, "generated": generated})

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from zb_perception.classes import CLASSES
 from zb_perception.errors import ZbError
-from zb_training.labelling.sheets import IGNORE
+from zb_training.labelling.annotations import IGNORE
 
 _OTHER_WORDS = {
     "cluster": ("bunch", "簇", "穗", "串"),
@@ -23,8 +23,8 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def nearly_ours(names: Iterable[str]) -> list[str]:
-    """A sentence for each name that looks as if it was meant to give targets, and gives none."""
+def near_miss_warnings(names: Iterable[str]) -> list[str]:
+    """Return a warning for each class name that resembles one of ours, and so gives no targets by mistake."""
     sentences = []
     for name in names:
         key = _key(name)
@@ -36,7 +36,7 @@ def nearly_ours(names: Iterable[str]) -> list[str]:
 
 
 def resolve(found: Iterable[str], mappings: Sequence[str], drops: Sequence[str]) -> dict[str, str | None]:
-    """The name that each found one takes. None drops it."""
+    """Map each class name that was found to the name that it takes, or to None if it is dropped."""
     found = list(dict.fromkeys(found))
     if malformed := [text for text in mappings if not all(map(str.strip, text.rpartition("=")))]:
         raise ZbError(f"--map {malformed[0]}: expected THEIRS=OURS")

@@ -16,6 +16,8 @@ _MARGIN = 0.02
 
 
 class Sam:
+    """SAM 2.1, prompted with boxes."""
+
     def __init__(self, name: str, device: str) -> None:
         """`name` is a model on huggingface.co, or a folder. Only safetensors are read, and no code."""
         logging.set_verbosity_error()
@@ -31,7 +33,7 @@ class Sam:
 
     @torch.inference_mode()
     def __call__(self, rgb: np.ndarray, boxes_xyxy: np.ndarray) -> list[MaskCrop | None]:
-        """A mask inside each box, or None where SAM finds nothing."""
+        """Return a mask inside each box, or None where SAM finds nothing."""
         size_hw, crops = (rgb.shape[0], rgb.shape[1]), []
         inputs = self._processor(images=rgb, input_boxes=[boxes_xyxy.tolist()], return_tensors="pt").to(self._device)
         with torch.autocast(
@@ -49,7 +51,7 @@ class Sam:
 
 
 def _inside(crop: MaskCrop, box_xyxy: np.ndarray) -> MaskCrop | None:
-    """Within the box that a person drew, and without the pinholes that SAM leaves between berries."""
+    """Clip a mask to its box, and fill the pinholes that SAM leaves between berries."""
     margin = _MARGIN * (box_xyxy[2:] - box_xyxy[:2])
     left, top = np.maximum(np.floor(box_xyxy[:2] - margin) - (crop.x, crop.y), 0).astype(int).tolist()
     right, bottom = np.maximum(np.ceil(box_xyxy[2:] + margin) - (crop.x, crop.y), 0).astype(int).tolist()

@@ -9,18 +9,18 @@ from tqdm import tqdm
 
 from zb_perception.errors import ZbError
 from zb_perception.io import atomic
-from zb_training.labelling import lookalikes
+from zb_training.labelling import near_duplicates
+from zb_training.labelling.annotations import ImportLog
 from zb_training.labelling.data_sets import classes_of, count_instances, flatten_all, read_set, write_set
-from zb_training.labelling.kinship import groups_of, related_pairs
-from zb_training.labelling.sheets import Ledger
+from zb_training.labelling.grouping import groups_of, related_pairs
 
 _PARTS, _TRIES = ("train", "val", "test"), 20
 
 
 def _deal(loads: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The part of each group, from its photos and its instances of each class [groups, 1 + classes].
+    """Assign each group to a part. `loads` [groups, 1 + classes] counts its photos and its instances of each class.
 
-    Large groups go first, each where it upsets the shares least. Of several tries, the fairest stands.
+    Large groups go first, each where it upsets the shares least. The fairest of several tries is returned.
     """
     loads, tries = loads / loads.sum(0), []
     weights = np.r_[max(loads.shape[1] - 1, 1), np.ones(loads.shape[1] - 1)]
@@ -42,33 +42,37 @@ def _deal(loads: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np
 def split(
     source: Path, out: Path, ratio: str, seed: int = 0, tree_pattern: str | None = None, burst_seconds: float = 10
 ) -> dict[str, Any]:
-    """The new files point to the photos where they are."""
+    """Write train.json, val.json and perhaps test.json into `out`. They point to the photos where they are."""
     if not re.fullmatch(r"[1-9]\d{0,5}(:[1-9]\d{0,5}){1,2}", ratio):
         raise ZbError(f"--ratio: expected two or three whole numbers, such as 4:1 or 8:1:1, got {ratio}")
     paths = [out / f"{name}.json" for name in _PARTS]
     for path in paths:
         atomic.refuse_to_overwrite(path)
-    shares, sheets, ledger = np.array(ratio.split(":"), float), read_set(source), Ledger()
-    for sheet in sheets:
-        flatten_all(sheet, ledger)
-    if ledger.skipped:
-        raise ZbError(f"{ledger.first()}; `zb data import` leaves such labels out")
-    pairs, photos = related_pairs(sheets, tree_pattern, burst_seconds), [sheet.photo for sheet in sheets]
-    keys = [lookalikes.keys_of(photo) for photo in tqdm(photos, unit="photo", disable=None)]
+    shares, annotated_images, log = np.array(ratio.split(":"), float), read_set(source), ImportLog()
+    for annotated in annotated_images:
+        flatten_all(annotated, log)
+    if log.skipped:
+        raise ZbError(f"{log.first()}; `zb data import` leaves such labels out")
+    pairs, photos = (
+        related_pairs(annotated_images, tree_pattern, burst_seconds),
+        [annotated.photo for annotated in annotated_images],
+    )
+    keys = [near_duplicates.keys_of(photo) for photo in tqdm(photos, unit="photo", disable=None)]
     groups = [
-        [sheets[i] for i in group] for group in groups_of(len(sheets), [*pairs, *lookalikes.alike_pairs(photos, keys)])
+        [annotated_images[i] for i in group]
+        for group in groups_of(len(annotated_images), [*pairs, *near_duplicates.duplicate_pairs(photos, keys)])
     ]
     if len(groups) < len(shares):
         raise ZbError(
-            f"the {len(sheets)} photos are of only {len(groups)} scenes or trees, too few for {len(shares)} parts; "
-            "add photos of other trees, or see --tree-pattern and --burst-seconds"
+            f"the {len(annotated_images)} photos are of only {len(groups)} scenes or trees, too few for "
+            f"{len(shares)} parts; add photos of other trees, or see --tree-pattern and --burst-seconds"
         )
-    classes = classes_of(sheets)
+    classes = classes_of(annotated_images)
     loads = [[len(group), *(count_instances(group)[name] for name in classes)] for group in groups]
     parts = _deal(np.array(loads), shares / shares.sum(), np.random.default_rng(seed))
     summary: dict[str, Any] = {"groups": len(groups), "largest_group": max(map(len, groups)), "warnings": []}
     for number, path in enumerate(paths[: len(shares)]):
-        chosen = [sheet for group, part in zip(groups, parts, strict=True) if part == number for sheet in group]
+        chosen = [annotated for group, part in zip(groups, parts, strict=True) if part == number for annotated in group]
         write_set(path, chosen, classes, f"part of {source.name}, by zb data split")
         counts = count_instances(chosen)
         summary[path.stem] = {"file": str(path), "photos": len(chosen), "instances": dict(counts)}

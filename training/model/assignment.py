@@ -14,24 +14,27 @@ _MATCHING_ELLIPSE = 1.0
 
 
 def at(image: Tensor, places: Tensor, *leading: Tensor) -> Tensor:
-    """Pixels of `image` [..., H, W] under `places` [..., 2]; the nearest pixel for a place outside."""
+    """Return the pixels of `image` [..., H, W] under `places` [..., 2], or the nearest pixel for a place outside."""
     x, y = places.long().unbind(-1)
     return image[(*leading, y.clamp(0, image.shape[-2] - 1), x.clamp(0, image.shape[-1] - 1))]
 
 
 def unmatched(candidates: Tensor, truth: Truth) -> Tensor:
-    """BACKGROUND for each box, or IGNORED where it is centred on a crowd region."""
+    """Return BACKGROUND for each box, or IGNORED where it is centred on a crowd region."""
     return torch.where(at(truth.ignore, boxes.centres_and_sizes(candidates)[0]), IGNORED, BACKGROUND)
 
 
-def some(chosen: Tensor, most: int) -> Tensor:
-    """Indices of at most `most` true entries, in random order."""
+def sample_indices(chosen: Tensor, limit: int) -> Tensor:
+    """Return the indices of at most `limit` true entries, in random order."""
     index = chosen.nonzero().squeeze(1)
-    return index[torch.randperm(len(index), device=index.device)[:most]]
+    return index[torch.randperm(len(index), device=index.device)[:limit]]
 
 
 def match_anchors(anchors: Tensor, truth: Truth) -> Tensor:
-    """Faster R-CNN's rule: IoU from 0.7, or an instance's best anchors, match; below 0.3 is background."""
+    """Return each anchor's instance by Faster R-CNN's rule.
+
+    An anchor matches from IoU 0.7, or if it is an instance's best. Below 0.3 it is BACKGROUND, and between IGNORED.
+    """
     matches = unmatched(anchors, truth)
     if not len(truth.boxes):
         return matches
@@ -42,7 +45,10 @@ def match_anchors(anchors: Tensor, truth: Truth) -> Tensor:
 
 
 def match_seeds(rpn: Rpn, predicted: Regions, truth: Truth) -> Tensor:
-    """Each instance takes the cells on its mask that are central, its own, and already predict it best."""
+    """Return each anchor's instance.
+
+    An instance takes the cells on its mask that are central, its own, and predict it best.
+    """
     matches = unmatched(rpn.anchors, truth)
     if not len(truth.boxes):
         return matches
@@ -64,7 +70,10 @@ def match_seeds(rpn: Rpn, predicted: Regions, truth: Truth) -> Tensor:
 
 
 def match_rois(rois: Regions, truth: Truth) -> Tensor:
-    """A RoI matches from IoU 0.5. One with an ellipse must also lie along the instance."""
+    """Return each RoI's instance.
+
+    A RoI matches from IoU 0.5, and if it has an ellipse must also lie along the instance.
+    """
     matches = unmatched(rois.boxes, truth)
     if not len(truth.boxes):
         return matches

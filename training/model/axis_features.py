@@ -17,7 +17,7 @@ _SHAPE_VALUES, _SHAPE_GAIN = 5, 4.0
 
 
 def sample(features: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """`features` [B, C, H, W] at the cell coordinates `x` and `y` [B, N], bilinearly: [B, N, C]."""
+    """Sample `features` [B, C, H, W] bilinearly at the cell coordinates `x` and `y` [B, N], to [B, N, C]."""
     channels, height, width = features.shape[1:]
     x, y = x.clamp(0.0, width - 1.001), y.clamp(0.0, height - 1.001)
     left, top, cells = x.long(), y.long(), rows(features, channels)
@@ -27,6 +27,8 @@ def sample(features: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 
 class AxisFeatures(nn.Module):
+    """Embeds P3's features along each region's long axis, and its ellipse's shape."""
+
     steps: Tensor
 
     def __init__(self, points: int, channels: int, width: int) -> None:
@@ -35,7 +37,7 @@ class AxisFeatures(nn.Module):
         self.embed = nn.Linear(points * channels + _SHAPE_VALUES, width, bias=False)
 
     def forward(self, p3: Tensor, ellipses: Tensor) -> Tensor:
-        """[B, R, width], from points that run down the image."""
+        """Return embeddings [B, R, width] for `ellipses` [B, R, 5]. The sample points run down the image."""
         x, y, xx, xy, yy = ellipses.detach().split(1, -1)
         half_gap = (xx - yy) / 2
         spread = (half_gap * half_gap + xy * xy + 1).sqrt()

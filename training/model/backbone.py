@@ -15,6 +15,8 @@ _STRIDES = [4, 8, 16, 32]
 
 
 class Backbone(nn.Module):
+    """Normalises uint8 images, and gives C2 to C5 at strides 4 to 32."""
+
     mean: Tensor
     gain: Tensor
 
@@ -47,7 +49,7 @@ class Backbone(nn.Module):
             self._freeze_stem(recipe.input_size)
 
     def _freeze_stem(self, size_hw: tuple[int, int]) -> None:
-        """timm's families name their layers differently, so the stem is found as what C2 depends on."""
+        """Freeze the parameters that C2 depends on. timm's families give the stem's layers different names."""
         parameters = list(self.body.parameters())
         with torch.inference_mode(False), torch.enable_grad():
             c2 = self.body.eval()(torch.zeros(1, 3, *size_hw))[0]

@@ -16,12 +16,16 @@ _DELTA_SCALE = (0.1, 0.1, 0.2, 0.2)
 
 
 class BoxOutput(NamedTuple):
+    """The box head's values for each region."""
+
     logits: Tensor  # [B, R, 1 + classes], background first
     boxes: Tensor  # [B, R, 4]
     hidden: Tensor  # [B, R, hidden]
 
 
 class BoxHead(nn.Module):
+    """Two fully connected layers over pooled features, then class logits and one box for all classes."""
+
     delta_scale: Tensor
 
     def __init__(self, recipe: Recipe, classes: int) -> None:

@@ -7,6 +7,7 @@ _MAX_LOG_SCALE = 4.2
 
 
 def grow(boxes: Tensor, margin: float) -> Tensor:
+    """Add `margin` pixels on every side."""
     return torch.cat([boxes[..., :2] - margin, boxes[..., 2:] + margin], -1)
 
 
@@ -18,18 +19,19 @@ def clip(boxes: Tensor, size_hw: tuple[int, int], margin: float = 0) -> Tensor:
 
 
 def centres_and_sizes(boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the centres [..., 2] as xy, and the sizes [..., 2] as width and height."""
     return (boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]
 
 
 def grid_points(boxes: Tensor, height: int, width: int) -> Tensor:
-    """Centres [R, height, width, 2], as xy, of a grid of cells over each of `boxes` [R, 4]."""
+    """Return the centres [R, height, width, 2], as xy, of a grid of cells over each of `boxes` [R, 4]."""
     x, y = ((torch.arange(cells, device=boxes.device) + 0.5) / cells for cells in (width, height))
     corner, far = boxes[:, None, None].split(2, -1)
     return corner + torch.stack(torch.meshgrid(x, y, indexing="xy"), -1) * (far - corner)
 
 
 def iou(a: Tensor, b: Tensor) -> Tensor:
-    """IoU of boxes that broadcast against each other."""
+    """Return the IoU of boxes that broadcast against each other. It is part of the exported graph."""
     ax0, ay0, ax1, ay1 = a.unbind(-1)
     bx0, by0, bx1, by1 = b.unbind(-1)
     width = (torch.minimum(ax1, bx1) - torch.maximum(ax0, bx0)).relu()
@@ -39,7 +41,7 @@ def iou(a: Tensor, b: Tensor) -> Tensor:
 
 
 def encode(boxes: Tensor, references: Tensor) -> Tensor:
-    """R-CNN's deltas: centre shift in units of the reference's size, and log scale."""
+    """Return R-CNN's deltas: the centre's shift in units of the reference's size, and the log scale."""
     centre, size = centres_and_sizes(boxes)
     origin, unit = centres_and_sizes(references)
     unit = unit.clamp(min=1)
@@ -47,7 +49,7 @@ def encode(boxes: Tensor, references: Tensor) -> Tensor:
 
 
 def decode(deltas: Tensor, references: Tensor) -> Tensor:
-    """The inverse of `encode`."""
+    """Apply deltas to reference boxes. It is the inverse of `encode`."""
     origin, unit = centres_and_sizes(references)
     unit = unit.clamp(min=1)
     centre = origin + deltas[..., :2] * unit

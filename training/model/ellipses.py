@@ -14,12 +14,13 @@ _BLUR_VARIANCE = 2.5**2
 
 
 def from_moments(moments: Tensor) -> Tensor:
+    """Convert masks' moments [..., 5] to ellipses, with a blur that forgives an error of a pixel."""
     x, y, xx, xy, yy = moments.unbind(-1)
     return torch.stack([x, y, xx + _BLUR_VARIANCE, xy, yy + _BLUR_VARIANCE], -1)
 
 
 def from_boxes(boxes: Tensor) -> Tensor:
-    """The moments of filled boxes."""
+    """Return the ellipses of filled boxes."""
     centre, size = centres_and_sizes(boxes)
     xx, yy = (size * size / 12).unbind(-1)
     return from_moments(torch.cat([centre, torch.stack([xx, xx * 0, yy], -1)], -1))
@@ -69,13 +70,16 @@ def near(a: Tensor, b: Tensor, limit: float) -> Tensor:
 
 
 def whitening(ellipses: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """p, q and r, with which the squared Mahalanobis distance is (p dx + q dy)^2 + (r dy)^2. Nothing large cancels."""
+    """Return p, q and r, with which the squared Mahalanobis distance is (p dx + q dy)^2 + (r dy)^2.
+
+    In this form, no large terms cancel.
+    """
     xx, xy, yy = ellipses[..., 2:].unbind(-1)
     across = (yy / _determinant(xx, xy, yy)).sqrt()
     return across, -across * xy / yy, 1 / yy.sqrt()
 
 
 def squared_radius(ellipses: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """Squared Mahalanobis distance of points."""
+    """Return the squared Mahalanobis distance of the pixels `x`, `y` from ellipses."""
     (p, q, r), dx, dy = whitening(ellipses), x - ellipses[..., 0], y - ellipses[..., 1]
     return (p * dx + q * dy).square() + (r * dy).square()

@@ -43,6 +43,7 @@ def crop(logits: Tensor, boxes: Tensor) -> Tensor:
 
 
 def draw(basis: Tensor, terms: Tensor) -> Tensor:
+    """Return mask logits [B, R, h, w] from the basis [B, h, w, C] and the terms [B, R, C + 6]."""
     drawn = (terms[..., :-6] @ basis.flatten(1, 2).transpose(1, 2)).float().unflatten(2, basis.shape[1:3])
     bias, centre_x, centre_y, p, q, r = terms[..., None, None, -6:].unbind(-1)
     x, y = _cell_centres(drawn)
@@ -51,6 +52,8 @@ def draw(basis: Tensor, terms: Tensor) -> Tensor:
 
 
 class FineMaskHead(nn.Module):
+    """Gives a mask basis for the image, and the terms with which each region draws its mask from it."""
+
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         config, channels, self.input_size = recipe.mask_head, recipe.mask_head.channels, recipe.input_size
@@ -61,7 +64,7 @@ class FineMaskHead(nn.Module):
         start_small(self.kernel)
 
     def parts(self, pyramid: Pyramid, regions: Regions, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        """The basis [B, H / 4, W / 4, C], and terms [B, R, C + 6]: w, b, the centre, and the whitening times root g."""
+        """Return the basis [B, H / 4, W / 4, C], and terms [B, R, C + 6]: w, b, centre, whitening times root g."""
         features = F.interpolate(self.context(pyramid[3]), scale_factor=2.0)
         basis = self.basis(features if self.fusion is None else self.fusion(features, pyramid[2]))
         kernel = self.kernel(hidden).float()
@@ -74,9 +77,10 @@ class FineMaskHead(nn.Module):
         return draw(*self.parts(pyramid, regions, hidden))
 
     def sample(self, logits: Tensor, boxes: Tensor, truth: Truth, matches: Tensor) -> tuple[Tensor, Tensor]:
-        """Where one image's R masks are judged: logits [R, windows, 4, 4] and their places [R, windows, 4, 4, 2].
+        """Sample one image's R masks for the loss.
 
-        The logits are interpolated as they will be on the robot, so they learn edges finer than their own grid.
+        Return logits [R, windows, 4, 4] and their pixels [R, windows, 4, 4, 2]. The logits are interpolated as they
+        will be on the robot, so they learn edges finer than their own grid.
         """
         count, device = len(matches), logits.device
         centre, size = centres_and_sizes(truth.boxes[matches, None])
@@ -95,10 +99,10 @@ class FineMaskHead(nn.Module):
         return sampled.reshape(places.shape[:-1]), places
 
     def spans(self, boxes: Tensor) -> Tensor:
-        """The rectangles that the logits cover."""
+        """Return the rectangles that the logits cover, which is the whole input."""
         return boxes.new_tensor([0, 0, *self.input_size[::-1]]).expand_as(boxes)
 
     def within_boxes(self, logits: Tensor, boxes: Tensor, size: int) -> Tensor:
-        """Probabilities over each box: [B * R, 1, size, size]."""
+        """Return mask probabilities pooled over each box, [B * R, 1, size, size]."""
         masks = logits.flatten(0, 1)[:, None].sigmoid()
         return pool(masks, boxes.reshape(-1, 1, 4), size, _STRIDE).squeeze(-1)

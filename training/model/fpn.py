@@ -11,6 +11,8 @@ from zb_training.model.types import Pyramid
 
 
 class Fpn(nn.Module):
+    """Merges C2 to C5 from the top down into P2 to P6."""
+
     def __init__(self, inputs: Sequence[int], config: recipe.Fpn) -> None:
         super().__init__()
         widths, self.refine = config.channels, config.refine

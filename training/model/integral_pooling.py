@@ -13,7 +13,7 @@ _MIN_BIN_CELLS = 1e-2
 
 
 def bin_weights(start: Tensor, end: Tensor, bins: int, cells: int) -> Tensor:
-    """Mean of each cell's hat over each bin, zero outside the map: limits [...], in cells, to [..., bins, cells]."""
+    """Return the mean of each cell's hat function over each bin, [..., bins, cells]. `start` and `end` are in cells."""
     step = ((end - start) / bins).clamp(min=_MIN_BIN_CELLS)[..., None, None]
     edges = start[..., None, None] + step * torch.arange(bins + 1, device=start.device, dtype=start.dtype)[:, None]
     t = (edges - (torch.arange(cells, device=start.device, dtype=start.dtype) + 0.5)).clamp(-1, 1)

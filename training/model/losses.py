@@ -13,6 +13,7 @@ _EDGE_FLOOR = 0.01
 
 
 def mean(values: Tensor) -> Tensor:
+    """Return the mean of `values`, or 0 if there are none."""
     return values.sum() / max(values.numel(), 1)
 
 
@@ -49,6 +50,7 @@ def box_loss(kind: BoxLoss, predicted: Tensor, true: Tensor, references: Tensor)
 
 
 def mask_loss(logits: Tensor, true: Tensor) -> Tensor:
+    """Return the binary cross-entropy of mask logits."""
     return mean(F.binary_cross_entropy_with_logits(logits, true, reduction="none"))
 
 

@@ -17,6 +17,8 @@ from zb_training.recipe import Recipe
 
 
 class MaskRcnn(nn.Module):
+    """Backbone, FPN, RPN, box head and mask head, as the recipe chooses them."""
+
     def __init__(self, recipe: Recipe, classes: int, *, pretrained: bool = False) -> None:
         super().__init__()
         self.recipe = recipe
@@ -30,9 +32,11 @@ class MaskRcnn(nn.Module):
 
     @property
     def parameter_count(self) -> int:
+        """The number of weights, frozen ones too."""
         return sum(parameter.numel() for parameter in self.parameters())
 
     def mask_quality(self, pyramid: Pyramid, mask_boxes: Tensor, logits: Tensor) -> Tensor:
+        """Return the MaskIoU head's predicted IoU [B, R] of each mask."""
         assert self.mask_scoring is not None
         return self.mask_scoring(
             pyramid, mask_boxes, self.mask_head.within_boxes(logits, mask_boxes, mask_scoring.SIZE)
@@ -43,6 +47,7 @@ class MaskRcnn(nn.Module):
         return self.detect(self.backbone(images))
 
     def detect(self, stages: list[Tensor]) -> Detections:
+        """Run everything after the backbone, on its four feature maps."""
         config, size = self.recipe.box_head, self.recipe.input_size
         pyramid = self.fpn(stages)
         anchors = self.rpn(pyramid)

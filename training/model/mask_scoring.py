@@ -26,6 +26,8 @@ def mask_iou(logits: Tensor, spans: Tensor, truth: Truth, matches: Tensor) -> Te
 
 
 class MaskScoring(nn.Module):
+    """Predicts a mask's IoU with the truth from the mask and its pooled features."""
+
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         self.config, channels, hidden = recipe.box_head, recipe.mask_head.channels, recipe.box_head.hidden

@@ -14,11 +14,11 @@ _SAME_ELLIPSE = 0.4
 
 
 def greedy_keep(duplicates: Tensor, rounds: int = ROUNDS) -> Tensor:
-    """Which of K items, sorted best first, survive: [..., K, K] bool to [..., K] floats of 0 or 1.
+    """Return which of K items, sorted best first, survive NMS: [..., K, K] bool to [..., K] floats of 0 or 1.
 
-    Greedy NMS is the fixed point of keep <- (keep . A < 0.5), with A the strict upper triangle of `duplicates`.
-    It is exact unless a chain of suppressions is longer than `rounds`. Odd rounds give subsets of the fixed point,
-    so with an odd count such a chain loses items at its low-scoring end, and two duplicates never both survive.
+    Greedy NMS is the fixed point of keep <- (keep . A < 0.5), with A the strict upper triangle of `duplicates`. It is
+    exact unless a chain of suppressions is longer than `rounds`. Odd rounds give subsets of the fixed point, so with an
+    odd count such a chain loses items at its low-scoring end, and two duplicates never both survive.
     """
     rank = torch.arange(duplicates.shape[-1], device=duplicates.device)
     suppresses = (duplicates & (rank[:, None] < rank)).float()

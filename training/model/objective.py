@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from zb_training.model import assignment, boxes, ellipses, losses
-from zb_training.model.assignment import BACKGROUND, IGNORED, some
+from zb_training.model.assignment import BACKGROUND, IGNORED, sample_indices
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.model.mask_scoring import mask_iou
 from zb_training.model.rpn import RpnOutput
@@ -48,8 +48,8 @@ def _rpn_losses(model: MaskRcnn, output: RpnOutput, truths: Sequence[Truth]) -> 
     if predicted.ellipses is None:
         picks = []
         for row in matches:
-            objects = some(row >= 0, _ANCHORS_AN_IMAGE // 2)
-            picks.append(torch.cat([objects, some(row == BACKGROUND, _ANCHORS_AN_IMAGE - len(objects))]))
+            objects = sample_indices(row >= 0, _ANCHORS_AN_IMAGE // 2)
+            picks.append(torch.cat([objects, sample_indices(row == BACKGROUND, _ANCHORS_AN_IMAGE - len(objects))]))
         errors = F.binary_cross_entropy_with_logits(output.logits, positive.float(), reduction="none")
         result["rpn_score"] = losses.mean(torch.cat([row[pick] for row, pick in zip(errors, picks, strict=True)]))
         return result, matches
@@ -78,12 +78,12 @@ def _sample_rois(
         proposed, _ = model.rpn.propose(output)
         proposals = model.rpn.regions(output, proposed)
         for i, truth in enumerate(truths):
-            taught = some(anchor_matches[i] >= 0, min(2 * len(truth.boxes), budget // 4))
+            taught = sample_indices(anchor_matches[i] >= 0, min(2 * len(truth.boxes), budget // 4))
             index = torch.cat([taught, proposed[i]])
             own = assignment.match_rois(proposals.map(itemgetter(i)), truth)
             match = torch.cat([anchor_matches[i, taught], own])
-            objects = some(match >= 0, max(budget // 2, 1))
-            chosen = torch.cat([objects, some(match < 0, budget - len(objects))])
+            objects = sample_indices(match >= 0, max(budget // 2, 1))
+            chosen = torch.cat([objects, sample_indices(match < 0, budget - len(objects))])
             indices.append(index[chosen])
             matches.append(match[chosen])
     rois = model.rpn.regions(output, pad_sequence(indices, batch_first=True))
@@ -139,7 +139,7 @@ def _cell_loss(logits: Tensor, truths: Sequence[Truth]) -> Tensor:
 
 
 def training_losses(model: MaskRcnn, images: Tensor, truths: Sequence[Truth]) -> Losses:
-    """The weighted losses of a batch, by name. Their sum is the objective."""
+    """Return the weighted losses of a batch, by name. Their sum is the objective."""
     weights = model.recipe.loss
     truths = [truth._replace(boxes=boxes.grow(truth.boxes, model.recipe.box_head.margin)) for truth in truths]
     pyramid = model.fpn(model.backbone(images))

@@ -23,5 +23,5 @@ def pool_pyramid(kind: Pooling, pyramid: Pyramid, levels: tuple[int, ...], boxes
 
 
 def pool_maps(kind: Pooling, pyramid: Pyramid, levels: tuple[int, ...], boxes: Tensor, bins: int) -> Tensor:
-    """The same as a batch for convolutions: [B * R, C, bins, bins]."""
+    """Pool as `pool_pyramid` does, into a batch for convolutions: [B * R, C, bins, bins]."""
     return pool_pyramid(kind, pyramid, levels, boxes, bins).flatten(0, 1).permute(0, 3, 1, 2)

@@ -25,7 +25,10 @@ def _taps(start: Tensor, end: Tensor, bins: int, cells: Tensor) -> tuple[Tensor,
 
 
 def pool(pyramid: Pyramid, suited: dict[int, Tensor | None], boxes: Tensor, bins: int) -> Tensor:
-    """[B, R, bins, bins, C]. A box is read from the last of the levels that suits it, and the first suits all."""
+    """Pool `boxes` [B, R, 4], in pixels, to [B, R, bins, bins, C].
+
+    Each box is read from the last level whose flag in `suited` is true for it. The first level suits all.
+    """
     first_row, layout = 0, [boxes[..., :1] * 0] * 4
     for level, suits in suited.items():
         height, width = pyramid[level].shape[2:]

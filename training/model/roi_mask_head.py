@@ -31,6 +31,8 @@ class _Detail(nn.Module):
 
 
 class RoiMaskHead(nn.Module):
+    """Predicts 28x28 mask logits from each region's pooled features."""
+
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         self.levels, channels = recipe.box_head.levels, recipe.mask_head.channels
@@ -52,13 +54,13 @@ class RoiMaskHead(nn.Module):
         return self.predict(features).float().reshape(*boxes.shape[:2], _SIZE, _SIZE)
 
     def sample(self, logits: Tensor, boxes: Tensor, truth: Truth, matches: Tensor) -> tuple[Tensor, Tensor]:
-        """Where one image's R masks are judged: logits [R, 1, 28, 28] and their places [R, 1, 28, 28, 2]."""
+        """Return one image's R masks for the loss: logits [R, 1, 28, 28] and their pixels [R, 1, 28, 28, 2]."""
         return logits[:, None], grid_points(boxes, _SIZE, _SIZE)[:, None]
 
     def spans(self, boxes: Tensor) -> Tensor:
-        """The rectangles that the logits cover."""
+        """Return the rectangles that the logits cover, which are the boxes."""
         return boxes
 
     def within_boxes(self, logits: Tensor, boxes: Tensor, size: int) -> Tensor:
-        """Probabilities over each box: [B * R, 1, size, size]."""
+        """Return mask probabilities pooled over each box, [B * R, 1, size, size]."""
         return F.max_pool2d(logits.flatten(0, 1)[:, None].sigmoid(), _SIZE // size)

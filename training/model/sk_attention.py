@@ -13,6 +13,8 @@ _KERNELS = (1, 3, 5)
 
 
 class SkAttention(nn.Module):
+    """Mixes three depthwise convolutions with weights that depend on the whole map."""
+
     def __init__(self, channels: int, *, norm: bool) -> None:
         super().__init__()
         self.split = nn.ModuleList(conv_relu(channels, channels, k, norm=norm, groups=channels) for k in _KERNELS)

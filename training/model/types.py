@@ -33,11 +33,12 @@ class Detections(NamedTuple):
     mask_basis: Tensor | None = None  # [B, h, w, C]
 
     def present(self) -> list[Tensor]:
+        """Return the outputs that this model has, in the graph's order."""
         return [field for field in self if field is not None]
 
 
 def take(values: Tensor, index: Tensor) -> Tensor:
-    """Rows `index` [B, K] of `values` [B, N, ...]."""
+    """Gather the rows `index` [B, K] of `values` [B, N, ...]."""
     batch, count = values.shape[:2]
     if batch > 1:
         index = index + count * torch.arange(batch, device=index.device)[:, None]
@@ -54,8 +55,10 @@ class Regions:
     seeds: Tensor | None = None
 
     def map(self, function: Callable[[Tensor], Tensor]) -> Self:
+        """Apply `function` to each of the tensors."""
         ellipses, seeds = (None if field is None else function(field) for field in (self.ellipses, self.seeds))
         return type(self)(function(self.boxes), function(self.scores), ellipses, seeds)
 
     def take(self, index: Tensor) -> Self:
+        """Return the regions `index` [B, K]."""
         return self.map(lambda field: take(field, index))

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 
+from zb_perception.bags import writer
 from zb_perception.camera import Camera
-from zb_perception.io import bags, messages
+from zb_perception.messages import cdr
 from zb_training.synth import truth
 from zb_training.synth.data_set import provenance
 from zb_training.synth.orchard import Choices, Orchard, View
@@ -28,27 +29,25 @@ _DEPTH_PREFIX = np.zeros(12, np.uint8)
 
 
 def _tf(stamp_ns: int, parent: str, child: str, parent_from_child: np.ndarray) -> Any:
-    tf = messages.message(
-        "geometry_msgs/msg/TransformStamped", header=messages.header(stamp_ns, parent), child_frame_id=child
-    )
+    tf = cdr.message("geometry_msgs/msg/TransformStamped", header=cdr.header(stamp_ns, parent), child_frame_id=child)
     shift, turn = tf.transform.translation, tf.transform.rotation
     shift.x, shift.y, shift.z = parent_from_child[:3, 3]
     turn.x, turn.y, turn.z, turn.w = Rotation.from_matrix(parent_from_child[:3, :3]).as_quat()
-    return messages.message("tf2_msgs/msg/TFMessage", transforms=[tf])
+    return cdr.message("tf2_msgs/msg/TFMessage", transforms=[tf])
 
 
 def _camera_info(header: Any, camera: Camera) -> Any:
     projection = np.array([[camera.fx, 0, camera.cx, 0], [0, camera.fy, camera.cy, 0], [0, 0, 1, 0]])
     lens = {"distortion_model": "plumb_bob", "d": np.zeros(5), "k": projection[:, :3].ravel(), "p": projection.ravel()}
     size = {"height": camera.height, "width": camera.width}
-    return messages.message("sensor_msgs/msg/CameraInfo", header=header, r=np.eye(3).ravel(), **size, **lens)
+    return cdr.message("sensor_msgs/msg/CameraInfo", header=header, r=np.eye(3).ravel(), **size, **lens)
 
 
 def _frame(stamp_ns: int, view: View, rng: np.random.Generator | None) -> dict[str, Any]:
-    header = messages.header(stamp_ns, _OPTICAL)
+    header = cdr.header(stamp_ns, _OPTICAL)
 
     def compressed(form: str, data: np.ndarray) -> Any:
-        return messages.message("sensor_msgs/msg/CompressedImage", header=header, format=form, data=data)
+        return cdr.message("sensor_msgs/msg/CompressedImage", header=header, format=form, data=data)
 
     jpeg = cv2.imencode(".jpg", view.rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].ravel()
     topics = {"/camera/color/camera_info": _camera_info(header, view.camera)}
@@ -63,8 +62,8 @@ def _frame(stamp_ns: int, view: View, rng: np.random.Generator | None) -> dict[s
 
 
 def write_bag(out: Path, frames: int, seed: int, choices: Choices, *, depth: bool = True) -> dict[str, Any]:
-    """Colour, depth and camera info at 15 Hz, TF at a rate of its own, and truth.json in the frame `world`."""
-    with bags.recording(out) as bag:
+    """Write a bag with colour, depth and camera info at 15 Hz and TF, and truth.json in the frame `world`."""
+    with writer.recording(out) as bag:
         orchard, rng, seen = Orchard(seed, 0, choices), np.random.default_rng([seed, 0, 100]), set()
         span_ns, tf_ns = max(frames - 1, 1) * _FRAME_NS, _START_NS - _TF_NS
         bag.write("/tf_static", tf_ns, _tf(tf_ns, "wrist", _OPTICAL, _WRIST_FROM_CAMERA))

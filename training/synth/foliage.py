@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zb_perception.vectors import across, unit
+from zb_perception.geometry.vectors import across, unit
 from zb_training.synth.parts import FOLIAGE, Parts, Surface, colour
 from zb_training.synth.pruning_rules import UP
 from zb_training.synth.textures import MOTTLE
@@ -14,6 +14,7 @@ _LOBED = np.array([(0, 0), (-0.2, 0.25), (0.05, 0.5), (0.27, 0.36), (0.6, 0.52),
 
 
 def leaf_colour(rng: np.random.Generator) -> np.ndarray:
+    """Draw a random leaf colour, in linear RGB."""
     return colour(rng, (70, 145), (0.35, 0.85), (0.28, 0.68))
 
 
@@ -29,7 +30,7 @@ def add_blades(
     lobed: bool = False,
     owner: int = FOLIAGE,
 ) -> None:
-    """A blade, folded along its midrib, from each of `stalks` [N, 3] to `stalks + spans`."""
+    """Add a leaf blade, folded along its midrib, from each of `stalks` [N, 3] to `stalks + spans`."""
     outline, size = _LOBED if lobed else _OVATE, np.linalg.norm(spans, axis=1)[:, None, None]
     normals = unit(across(normals, unit(spans)))
     sideways, fold = np.cross(unit(spans), normals), rng.normal(0.15, 0.25, (len(spans), 1))
@@ -44,7 +45,7 @@ def add_blades(
 
 
 def leaves(branches: list[Branch], rng: np.random.Generator, tint: np.ndarray, *, pepper: bool) -> Parts:
-    """Pinnate leaves on young wood. With `pepper` false, sometimes another plant's broad ones."""
+    """Return pinnate leaves on young wood. With `pepper` false, they are sometimes another plant's broad ones."""
     parts, broad = Parts(), not pepper and rng.random() < 0.7
     spacing = rng.uniform(0.025, 0.08)
     nodes, tangents = [], []

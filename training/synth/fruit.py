@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
-from zb_perception.vectors import length, unit
+from zb_perception.geometry.vectors import length, unit
 from zb_training.synth.parts import FIRST_OBJECT, Parts, Surface, colour
 from zb_training.synth.pruning_rules import UP
 from zb_training.synth.textures import MOTTLE
@@ -18,6 +18,8 @@ _BLUE_BLACK = (-135, -60), (0.15, 0.5), (0.15, 0.42)
 
 
 class Cluster(NamedTuple):
+    """One cluster of berries, in the world frame."""
+
     berries: np.ndarray
     berry_radius: float
     stalk: np.ndarray
@@ -56,7 +58,7 @@ def _apart(berries: np.ndarray, radius: float) -> np.ndarray:
 
 
 def bear_fruit(branches: list[Branch], rng: np.random.Generator, *, pepper: bool) -> tuple[list[Cluster], Parts]:
-    """With `pepper` false, larger berries in tight, hanging bunches, so that a model learns more than one size."""
+    """Grow clusters at the twigs' tips. With `pepper` false, they are tight, hanging bunches of larger berries."""
     parts = Parts()
     clusters: list[Cluster] = []
     radius = rng.uniform(0.002, 0.0025) if pepper else rng.uniform(0.0035, 0.009)

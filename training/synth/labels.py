@@ -1,4 +1,4 @@
-"""What a view teaches: a mask for each branch and cluster, with a class only where the picture shows it."""
+"""A view's labels: a mask for each branch and cluster, with a class only where the picture shows it."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -8,26 +8,28 @@ import numpy as np
 from scipy import ndimage
 
 from zb_perception.classes import CLUSTER
+from zb_perception.geometry.vectors import length, transformed
 from zb_perception.instances import MaskCrop
-from zb_perception.vectors import length, transformed
 from zb_training.synth import pruning_rules
 from zb_training.synth.fruit import Cluster
 from zb_training.synth.orchard import Orchard, View
 from zb_training.synth.parts import FIRST_OBJECT
 from zb_training.synth.tree import Branch
 
-type Lesson = Literal["classed", "unclassed", "ignored"]
+type Supervision = Literal["classed", "unclassed", "ignored"]
 WORKING_RANGE_M, BACKGROUND_M = 1.4, 2.4
 # In pixels of a picture 640 wide.
-_LEAST_AREA, _LEAST_WIDTH, _LEAST_LENGTH, _TELLING_LENGTH = 60, 2, 25, 45
+_MIN_AREA, _MIN_WIDTH, _MIN_LENGTH, _TELLING_LENGTH = 60, 2, 25, 45
 _SAMPLE_M = 0.005
 
 
 class Label(NamedTuple):
+    """One object's mask in a view, and how much of it is taught."""
+
     owner: int
     class_name: str
     crop: MaskCrop
-    lesson: Lesson
+    supervision: Supervision
 
 
 class Sighting:
@@ -62,14 +64,14 @@ def _class_shows(branch: Branch, line: Sighting, arcs: np.ndarray, owners: dict[
     return pruning_rules.classify_in_picture(chord, parent.pixels[-1] - parent.pixels[0], up) == branch.class_name
 
 
-def _branch_lesson(branch: Branch, area: float, owners: dict[Branch, int], view: View, scale: float) -> Lesson:
+def _branch_lesson(branch: Branch, area: float, owners: dict[Branch, int], view: View, scale: float) -> Supervision:
     arcs = np.arange(0, branch.arc[-1], _SAMPLE_M)
     line = Sighting(branch, owners[branch], view, arcs)
     seen_px = line.steps_px[line.seen].sum() / scale
-    if seen_px < _LEAST_LENGTH or line.seen.sum() < 0.35 * line.framed.sum():
+    if seen_px < _MIN_LENGTH or line.seen.sum() < 0.35 * line.framed.sum():
         return "ignored"
     widths = 2 * branch.radius_at(arcs) * view.camera.fx / line.points[:, 2] / scale
-    if area < _LEAST_AREA or widths[line.seen].mean() < _LEAST_WIDTH:
+    if area < _MIN_AREA or widths[line.seen].mean() < _MIN_WIDTH:
         return "ignored"
     return "classed" if seen_px >= _TELLING_LENGTH and _class_shows(branch, line, arcs, owners, view) else "unclassed"
 
@@ -89,7 +91,7 @@ def _outline(cluster: Cluster, crop: MaskCrop, view: View, first_cluster: int) -
 
 
 def label_view(orchard: Orchard, view: View) -> Iterator[Label]:
-    """Objects past BACKGROUND_M get no label, so that a model learns to leave the next tree alone."""
+    """Label a view's objects. Those past BACKGROUND_M get no label, so a model learns to leave the next tree alone."""
     scale, first_cluster = max(view.rgb.shape[:2]) / 640, FIRST_OBJECT + len(orchard.branches)
     owners = {branch: owner for owner, branch in enumerate(orchard.branches, FIRST_OBJECT)}
     for owner, window in enumerate(ndimage.find_objects(view.rendering.owners), 1):
@@ -100,18 +102,18 @@ def label_view(orchard: Orchard, view: View) -> Iterator[Label]:
         range_m, area = np.median(depths), len(depths) / scale**2
         if range_m > BACKGROUND_M:
             continue
-        lesson: Lesson = "ignored"
+        supervision: Supervision = "ignored"
         if owner >= first_cluster:
             cluster = orchard.clusters[owner - first_cluster]
             name, (crop, share) = CLUSTER, _outline(cluster, crop, view, first_cluster)
             berry_px = 2 * cluster.berry_radius * view.camera.fx / range_m / scale
-            if range_m < WORKING_RANGE_M and share > 0.3 and area > _LEAST_AREA and berry_px >= _LEAST_WIDTH:
-                lesson = "classed"
+            if range_m < WORKING_RANGE_M and share > 0.3 and area > _MIN_AREA and berry_px >= _MIN_WIDTH:
+                supervision = "classed"
         else:
             branch = orchard.branches[owner - FIRST_OBJECT]
             name = branch.class_name
             if range_m < WORKING_RANGE_M:
-                lesson = _branch_lesson(branch, area, owners, view, scale)
-            if lesson == "classed" and not orchard.open_centred:
-                lesson = "unclassed"
-        yield Label(owner, name, crop, lesson)
+                supervision = _branch_lesson(branch, area, owners, view, scale)
+            if supervision == "classed" and not orchard.open_centred:
+                supervision = "unclassed"
+        yield Label(owner, name, crop, supervision)

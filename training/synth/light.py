@@ -8,6 +8,8 @@ from zb_training.synth.tree import heading
 
 
 class Light(NamedTuple):
+    """The sun, the sky and the lamp of one view."""
+
     towards_sun: np.ndarray
     sunlight: np.ndarray
     skylight: np.ndarray
@@ -21,6 +23,7 @@ class Light(NamedTuple):
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> Self:
+        """Draw a random light."""
         sun = rng.uniform(0.8, 3) if rng.random() < 0.6 else rng.uniform(0, 0.5)
         warmth = np.array([1, 0, -1]) * rng.uniform(0, 0.2)
         sky = rng.uniform(0.9, 1.5) / (1 + 0.35 * sun)

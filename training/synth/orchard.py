@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from zb_perception.camera import Camera
-from zb_perception.vectors import length, unit
+from zb_perception.geometry.vectors import length, unit
 from zb_training.synth import foliage, fruit, surroundings, wood
 from zb_training.synth.light import Light
 from zb_training.synth.pruning_rules import UP
@@ -24,6 +24,8 @@ _CLEAR_OF_THE_LENS = 0.22
 
 @dataclass(frozen=True)
 class Choices:
+    """The user's options for generated scenes."""
+
     size_hw: tuple[int, int] = (384, 640)
     season: Season = "any"
     pepper_only: bool = False
@@ -33,7 +35,7 @@ class Choices:
 
 
 def looking(eye: np.ndarray, focus: np.ndarray, roll: float) -> np.ndarray:
-    """world_from_camera, for an optical frame."""
+    """Return world_from_camera, 4x4, for an optical frame at `eye` that looks at `focus`."""
     ahead = unit(focus - eye)
     level = unit(np.cross(ahead, UP))
     right = np.cos(roll) * level + np.sin(roll) * np.cross(ahead, level)
@@ -41,6 +43,8 @@ def looking(eye: np.ndarray, focus: np.ndarray, roll: float) -> np.ndarray:
 
 
 class Site(NamedTuple):
+    """A place from which a camera looks at part of a tree, in the world frame."""
+
     focus: np.ndarray
     eye: np.ndarray
 
@@ -49,13 +53,15 @@ class Site(NamedTuple):
         return unit(np.cross(self.focus - self.eye, UP))
 
     def passing(self, share: float, travel_m: float) -> np.ndarray:
-        """The pose, `share` of its way, of a camera that slides past and turns a little towards the focus."""
+        """Return world_from_camera at `share` of a pass of `travel_m`, which turns a little towards the focus."""
         shift = (share - 0.5) * travel_m * self.sideways
         lift = 0.08 * travel_m * np.sin(2 * np.pi * share) * UP
         return looking(self.eye + shift + lift, self.focus + 0.6 * shift, 0.05 * np.cos(3 * share))
 
 
 class View(NamedTuple):
+    """One rendered picture, with its camera and pose."""
+
     camera: Camera
     world_from_camera: np.ndarray
     rendering: Rendering
@@ -63,7 +69,7 @@ class View(NamedTuple):
 
 
 class Orchard:
-    """Tree `number` of `seed`. No two such pairs share a random stream."""
+    """One tree and its surroundings: tree `number` of `seed`. No two such pairs share a random stream."""
 
     def __init__(self, seed: int, number: int, choices: Choices) -> None:
         self._key, self.choices = [seed, number], choices
@@ -79,7 +85,7 @@ class Orchard:
         )
         self.branches = grow_tree(rng, twig_spacing, open_centred=self.open_centred)
         self.clusters: list[fruit.Cluster] = []
-        tree, leaf_tint = wood.clothe(self.branches, rng, pepper=self.pepper), foliage.leaf_colour(rng)
+        tree, leaf_tint = wood.add_bark(self.branches, rng, pepper=self.pepper), foliage.leaf_colour(rng)
         if summer:
             self.clusters, berries = fruit.bear_fruit(self.branches, rng, pepper=self.pepper)
             tree += berries + foliage.leaves(self.branches, rng, leaf_tint, pepper=self.pepper)
@@ -137,6 +143,7 @@ class Orchard:
         return Camera(float(focal), float(focal), (width - 1) / 2, (height - 1) / 2, width, height)
 
     def view(self, index: int) -> View:
+        """Render view `index` of this tree."""
         site, rng = self.sites[index], np.random.default_rng([*self._key, 1 + index])
         camera = self._camera(rng.uniform(55, 82))
         aim = site.focus + rng.normal(0, 0.11, 3) * length(site.focus - site.eye)

@@ -16,6 +16,8 @@ FIRST_OBJECT = 3
 
 
 class Surface(NamedTuple):
+    """The material of a part."""
+
     layer: int
     """Which texture."""
     texels_a_metre: float
@@ -24,7 +26,7 @@ class Surface(NamedTuple):
 
 
 def colour(rng: np.random.Generator, *hsv_ranges: tuple[float, float]) -> np.ndarray:
-    """Linear RGB from ranges of hue in degrees, saturation and value, as they look on a screen."""
+    """Draw a linear RGB colour from ranges of hue in degrees, saturation and value, as they look on a screen."""
     hue, saturation, value = (rng.uniform(*span) for span in hsv_ranges)
     return np.array(colorsys.hsv_to_rgb(hue / 360 % 1, saturation, value)) ** 2.2
 
@@ -37,6 +39,8 @@ def _rows(a: np.ndarray, b: np.ndarray, tint: np.ndarray, surface: Surface, owne
 
 
 class Parts:
+    """A scene's cones and triangles, in metres in the world frame."""
+
     def __init__(self) -> None:
         self.cones: list[np.ndarray] = []
         self.triangles: list[np.ndarray] = []
@@ -55,30 +59,32 @@ class Parts:
         surface: Surface,
         owner: int | np.ndarray,
     ) -> None:
-        """`radii` broadcasts to [N, 2]."""
+        """Add round cones from `a` to `b` [N, 3]. `radii` broadcasts to [N, 2]."""
         self.cones.append(_rows(a, b, tint, surface, owner))
         self.cones[-1][:, C][:, :2] = radii
 
     def add_balls(
         self, centres: np.ndarray, radii: np.ndarray, tint: np.ndarray, surface: Surface, owner: int | np.ndarray
     ) -> None:
+        """Add balls at `centres` [N, 3]."""
         self.add_cones(centres, centres + radii[:, None] * (0, 0, 0.05), radii[:, None], tint, surface, owner)
 
     def add_tube(
         self, points: np.ndarray, radii: np.ndarray | float, tint: np.ndarray, surface: Surface, owner: int
     ) -> None:
+        """Add a tube along `points` [N, 3], with a radius at each."""
         radii = np.broadcast_to(radii, len(points))
         self.add_cones(points[:-1], points[1:], np.column_stack([radii[:-1], radii[1:]]), tint, surface, owner)
         steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
         self.cones[-1][:, ALONG] = self.cones[-1][0, ALONG] + steps.cumsum() - steps
 
     def add_triangles(self, corners: np.ndarray, tint: np.ndarray, surface: Surface, owner: int) -> None:
-        """`corners` is [N, 3, 3]."""
+        """Add triangles with `corners` [N, 3, 3]."""
         self.triangles.append(_rows(corners[:, 0], corners[:, 1], tint, surface, owner))
         self.triangles[-1][:, C] = corners[:, 2]
 
     def add_sheet(self, grid: np.ndarray, tint: np.ndarray, surface: Surface, owner: int) -> None:
-        """`grid` is [rows, columns, 3]."""
+        """Add a surface through the points `grid` [rows, columns, 3]."""
         a, b, c, d = grid[:-1, :-1], grid[:-1, 1:], grid[1:, :-1], grid[1:, 1:]
         corners = np.stack([np.stack([a, b, c], -2), np.stack([d, c, b], -2)])
         self.add_triangles(corners.reshape(-1, 3, 3), tint, surface, owner)

@@ -10,7 +10,7 @@ Between two classes lies a margin, where people would disagree. There the rules 
 
 import numpy as np
 
-from zb_perception.vectors import degrees_between, unit
+from zb_perception.geometry.vectors import degrees_between, unit
 
 UP = np.array([0.0, 0.0, 1.0])
 CHORD = 0.2
@@ -27,14 +27,17 @@ def _by_direction(fork_degrees: float, tilt_degrees: float, outward: float) -> s
 
 
 def classify(chord: np.ndarray, parent_tangent: np.ndarray, base: np.ndarray, girth_ratio: float) -> str | None:
-    """The class of a shoot that starts at `base`, in a tree whose trunk stands at the origin."""
+    """Return the class of a shoot that starts at `base`, in a tree whose trunk stands at the origin."""
     outward = float(unit(chord)[:2] @ unit(base[:2]))
     name = _by_direction(float(degrees_between(chord, parent_tangent)), float(degrees_between(chord, UP)), outward)
     return None if name == "competitive" and girth_ratio < 0.65 else name
 
 
 def classify_in_picture(chord: np.ndarray, parent_tangent: np.ndarray, up: np.ndarray) -> str | None:
-    """What a picture shows, from directions [2] in it. Limbs rise outwards, so their lean shows the centre."""
+    """Return the class that a picture shows, from directions [2] in it.
+
+    Limbs rise outwards, so their lean shows where the tree's centre is.
+    """
     chord, parent_tangent, up = unit(chord), unit(parent_tangent), unit(up)
     level = np.array([-up[1], up[0]])
     lean, rise = parent_tangent @ level, parent_tangent @ up

@@ -25,6 +25,8 @@ _TILE = 4
 
 
 class Rendering(NamedTuple):
+    """The ray tracer's images of one view."""
+
     radiance: np.ndarray
     """[H, W, 3] linear RGB."""
     depth_m: np.ndarray
@@ -71,6 +73,8 @@ def _mesh(rows: np.ndarray) -> Any:
 
 
 class Stage:
+    """A scene that is ready to be ray traced."""
+
     def __init__(self, parts: Parts, layers: np.ndarray) -> None:
         hidden = Parts()  # Mitsuba takes no empty shape.
         hidden.add_balls(np.array([[0, 0, -9.0]]), np.array([0.1]), np.zeros(3), columns.Surface(0, 0), columns.SCENERY)
@@ -128,7 +132,10 @@ class Stage:
         return dr.select(found, radiance, texture), hit.t, values[columns.OWNER]
 
     def render(self, camera: Camera, world_from_camera: np.ndarray, light: Light) -> Rendering:
-        """Colour is sampled at each pixel's centre and corners. Rays go in tiles, which Embree traces fastest."""
+        """Render a view.
+
+        Colour is sampled at each pixel's centre and corners, in tiles, which Embree traces fastest.
+        """
         bands, width = camera.height // _TILE + 1, camera.width + 1
         index = dr.arange(mi.UInt32, 2 * bands * width * _TILE)
         corner, band = mi.Float(index // (bands * width * _TILE)) / 2, index // (width * _TILE) % bands

@@ -9,7 +9,7 @@ from zb_training.synth.render import Rendering
 
 
 class Sensor(NamedTuple):
-    """Sizes are pixels of a picture 640 wide."""
+    """A colour camera's exposure, blur and noise. Sizes are pixels of a picture 640 wide."""
 
     exposure: float
     """The mean grey that the camera aims at, linear."""
@@ -26,6 +26,7 @@ class Sensor(NamedTuple):
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> Self:
+        """Draw a random sensor."""
         return cls(
             exposure=0.21 * np.exp(rng.normal(0, 0.33)),
             gains=np.exp(rng.normal(0, 0.06, 3)),
@@ -56,6 +57,7 @@ class Sensor(NamedTuple):
         return cv2.blendLinear(image, soft, 1 - share, share)
 
     def expose(self, rendering: Rendering, rng: np.random.Generator) -> np.ndarray:
+        """Convert a rendering's radiance to an RGB uint8 image."""
         scale = max(rendering.depth_m.shape) / 640
         image = self._shaded(rendering, scale)
         if self.blur:

@@ -18,7 +18,10 @@ def _field(rng: np.random.Generator, size_hw: tuple[int, ...], grain: float) -> 
 
 
 def stereo_depth(depth_m: np.ndarray, camera: Camera, rng: np.random.Generator) -> np.ndarray:
-    """Metres, with 0 for no reading. The noise is in the disparity, so it grows with the square of the range."""
+    """Return exact depth as a stereo camera would measure it: in metres, with 0 for no reading.
+
+    The noise is in the disparity, so it grows with the square of the range.
+    """
     focal_baseline, reach = np.float32(camera.fx * BASELINE_M), max(round(camera.width / 640), 1)
     true = focal_baseline / depth_m
 

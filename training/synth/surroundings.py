@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zb_perception.vectors import unit
+from zb_perception.geometry.vectors import unit
 from zb_training.synth.foliage import add_blades
 from zb_training.synth.parts import HARDWARE, SCENERY, Parts, Surface, colour
 from zb_training.synth.pruning_rules import UP
@@ -11,6 +11,7 @@ from zb_training.synth.tree import Branch, heading
 
 
 def ground(rng: np.random.Generator) -> Parts:
+    """Return the soil and its grass."""
     parts = Parts()
     corners = np.array([[[-80, -50, 0], [80, -50, 0], [0, 90, 0]]], float)
     parts.add_triangles(corners, np.ones(3), Surface(GROUND, rng.uniform(70, 300)), SCENERY)
@@ -25,7 +26,7 @@ def ground(rng: np.random.Generator) -> Parts:
 
 
 def neighbours(branches: list[Branch], rng: np.random.Generator, leaf_tint: np.ndarray | None) -> Parts:
-    """A ring of coarse copies of a tree, far enough that no robot would work on them from here."""
+    """Return a ring of coarse copies of a tree, far enough that no robot would work on them from here."""
     parts, lines = Parts(), [(b.points[::4], b.radii[::4]) for b in branches if b.role != "twig"]
     a, b = np.concatenate([p[:-1] for p, _ in lines]), np.concatenate([p[1:] for p, _ in lines])
     radii = np.concatenate([np.column_stack([r[:-1], r[1:]]) for _, r in lines])
@@ -48,7 +49,7 @@ def neighbours(branches: list[Branch], rng: np.random.Generator, leaf_tint: np.n
 
 
 def hardware(places: list[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator) -> Parts:
-    """Wires, hoses and poles that pass near some of `places`, each a point and the level direction of its row."""
+    """Return wires, hoses and poles near some of `places`, each a point and the level direction of its row."""
     parts, along = Parts(), np.linspace(-4, 4, 81)[:, None]
     metal = Surface(MOTTLE, 600, rng.uniform(0.1, 0.8))
     for point, row in places:
@@ -81,7 +82,7 @@ def hardware(places: list[tuple[np.ndarray, np.ndarray]], rng: np.random.Generat
 
 
 def cloth(centre: np.ndarray, facing: np.ndarray, rng: np.random.Generator) -> Parts:
-    """A hanging sheet with folds."""
+    """Return a hanging backdrop with folds."""
     parts, sideways, half = Parts(), unit(np.cross(facing, UP)), rng.uniform(1, 2.6)
     x, z = np.meshgrid(np.linspace(-half, half, 300), np.linspace(-half, half, 12))
     folds = np.sum([np.sin(x * rate + rng.uniform(0, 7)) / rate for rate in rng.uniform(4, 30, 4)], axis=0)

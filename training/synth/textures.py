@@ -18,7 +18,7 @@ _SOILS = (
 
 
 def noise(rng: np.random.Generator, roughness: float, stretch: float = 1, side: int = 256) -> np.ndarray:
-    """[SIDE, SIDE] with deviation 1, tileable, its grain `stretch` times as long as it is high."""
+    """Return tileable noise [SIDE, SIDE] with deviation 1, its grain `stretch` times as long as it is high."""
     frequency = np.hypot(np.fft.fftfreq(side)[:, None], np.fft.rfftfreq(side) * stretch) + 1 / side
     spectrum = (rng.normal(size=frequency.shape) + 1j * rng.normal(size=frequency.shape)) / frequency**roughness
     field = np.fft.irfft2(spectrum).astype(np.float32)
@@ -79,5 +79,5 @@ def _horizon(rng: np.random.Generator) -> np.ndarray:
 
 
 def make_textures(rng: np.random.Generator) -> np.ndarray:
-    """[layers, SIDE, SIDE, 3] linear RGB."""
+    """Return all textures, as linear RGB [layers, SIDE, SIDE, 3]."""
     return np.stack([paint(rng) for paint in (_bark, _mottle, _ground, _horizon)]).astype(np.float32)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from zb_perception.vectors import across, length, unit
+from zb_perception.geometry.vectors import across, length, unit
 from zb_training.synth import pruning_rules
 from zb_training.synth.pruning_rules import UP
 
@@ -15,6 +15,8 @@ _HABITS = {"retained": 0.2, "upright": 0.27, "centripetal": 0.25, "competitive":
 
 @dataclass(eq=False)
 class Branch:
+    """One branch's centre line and radii, in metres in the world frame."""
+
     points: np.ndarray
     """[N, 3] the centre line, evenly spaced. It starts on the parent's."""
     radii: np.ndarray
@@ -27,20 +29,25 @@ class Branch:
 
     @cached_property
     def arc(self) -> np.ndarray:
+        """The distance of each point from the base, along the centre line."""
         return np.r_[0, length(np.diff(self.points, axis=0)).cumsum()]
 
     @cached_property
     def tangents(self) -> np.ndarray:
+        """The unit direction at each point."""
         return unit(np.gradient(self.points, axis=0))
 
     def at(self, arc: np.ndarray) -> np.ndarray:
+        """Return the point that lies `arc` metres along the centre line."""
         return np.stack([np.interp(arc, self.arc, values) for values in self.points.T], -1)
 
     def radius_at(self, arc: np.ndarray) -> np.ndarray:
+        """Return the radius at `arc` metres along the centre line."""
         return np.interp(arc, self.arc, self.radii)
 
 
 def heading(azimuth: float, degrees_from_up: float) -> np.ndarray:
+    """Return the unit vector at `azimuth` radians about the vertical, and `degrees_from_up` from it."""
     tilt = np.radians(degrees_from_up)
     return np.array([np.sin(tilt) * np.cos(azimuth), np.sin(tilt) * np.sin(azimuth), np.cos(tilt)])
 
@@ -130,7 +137,7 @@ class _Grower:
 
 
 def grow_tree(rng: np.random.Generator, twig_spacing: float, *, open_centred: bool = True) -> list[Branch]:
-    """Parents come before their children. Fruiting twigs grow on retained wood, `twig_spacing` apart.
+    """Grow a tree's branches, parents first. Fruiting twigs grow on retained wood, `twig_spacing` metres apart.
 
     A tree that is not `open_centred` has a central leader or level cordons, to which the pruning rules do not apply.
     """

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zb_perception.vectors import distance_to_line, transformed, unit
+from zb_perception.geometry.vectors import distance_to_line, transformed, unit
 from zb_training.synth.fruit import Cluster
 from zb_training.synth.orchard import Orchard
 from zb_training.synth.parts import FIRST_OBJECT
@@ -15,6 +15,8 @@ BLADE_GAP_M = 0.003
 
 
 class Cut(NamedTuple):
+    """A true cut, in metres in the world frame."""
+
     position: np.ndarray
     axis: np.ndarray
     diameter: float
@@ -24,7 +26,7 @@ class Cut(NamedTuple):
 
 
 def true_cut(branch: Branch, stub_length: float = STUB_LENGTH_M) -> Cut | None:
-    """`stub_length` along the centre line from the parent's bark, or further if the fork is too narrow for a blade."""
+    """Return the cut `stub_length` from the parent's bark, or further out if the fork is too narrow for a blade."""
     assert branch.parent is not None
     arcs = np.arange(0, min(branch.arc[-1], 0.25), 0.0002)
     first = max(branch.fork - 4, 0)
@@ -50,7 +52,7 @@ def _pick(cluster: Cluster, frame_from_world: np.ndarray) -> dict[str, Any]:
 
 
 def describe(orchard: Orchard, owner: int, frame_from_world: np.ndarray) -> dict[str, Any]:
-    """The 3D truth of one object as JSON values."""
+    """Return the 3D truth of the object `owner` as JSON values, in metres in the given frame."""
     index = owner - FIRST_OBJECT
     if index >= len(orchard.branches):
         return {"object": owner} | _pick(orchard.clusters[index - len(orchard.branches)], frame_from_world)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from zb_perception.vectors import across, unit
+from zb_perception.geometry.vectors import across, unit
 from zb_training.synth.parts import FIRST_OBJECT, Parts, Surface, colour
 from zb_training.synth.textures import BARK
 from zb_training.synth.tree import Branch
 
 
-def clothe(branches: list[Branch], rng: np.random.Generator, *, pepper: bool) -> Parts:
-    """With `pepper` false, buds in place of thorns, and often gnarled old wood."""
+def add_bark(branches: list[Branch], rng: np.random.Generator, *, pepper: bool) -> Parts:
+    """Return the bark, thorns and knots of `branches`. With `pepper` false, it has buds in place of thorns."""
     parts = Parts()
     old = colour(rng, (0, 50), (0.03, 0.45), (0.17, 0.72))
     young = colour(rng, (-5, 60), (0.15, 0.7), (0.3, 0.8)) if rng.random() < 0.65 else old

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from zb_perception.cli.common import Json, printable, report
+from zb_perception.common.extras import needs_ros
 from zb_perception.errors import ZbError
-from zb_perception.extras import ros_module
-from zb_perception.inference.backend import BackendName
+from zb_perception.inference.backends.interface import BackendName
 
 _Bag = Annotated[Path, typer.Argument(help="A bag's folder, or an .mcap, .db3 or ROS 1 .bag file.")]
 _Topic = Annotated[str | None, typer.Option(help="The topic, where the bag has several candidates.")]
@@ -19,7 +19,7 @@ _Overrides = Annotated[
 ]
 _Models = Annotated[str | None, typer.Option(help="A model file, or several with commas. Default: the starter.")]
 _Namespace = Annotated[str | None, typer.Option(help="Which node of the parameter file, if it has several.")]
-_MOST_LINES = 30
+_MAX_LINES = 30
 
 
 def doctor(
@@ -37,7 +37,7 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check this computer, camera and TF. Exits with 1 on what would stop or corrupt targets."""
-    from zb_perception.doctor.examination import examine
+    from zb_perception.apps.doctor.examination import examine
 
     if bag and live:
         raise ZbError("give a bag or --live, not both")
@@ -74,8 +74,8 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Run a bag through the node's pipeline, every frame in order, with no ROS."""
-    from zb_perception import replay as replaying
-    from zb_perception.parameter_file import read_settings
+    from zb_perception.apps import replay as replaying
+    from zb_perception.pipeline.parameter_file import read_settings
 
     settings = read_settings(params_file, overrides, namespace, model=model, backend=backend)
     limits = replaying.Tolerances(tolerance_mm, tolerance_degrees, tolerance_px, tolerance_frames)
@@ -85,7 +85,7 @@ def replay(
         summary["warnings"] = dict(enumerate(summary.pop("warnings"), 1))
         if comparison:
             lines = [difference["text"] for difference in comparison["differences"]]
-            lines[_MOST_LINES:] = ["and more, which replay.json lists"] * (len(lines) > _MOST_LINES)
+            lines[_MAX_LINES:] = ["and more, which replay.json lists"] * (len(lines) > _MAX_LINES)
             summary["comparison"] = summary.pop("comparison") | {"differences": dict(enumerate(lines, 1))}
     report(summary, as_json)
     if comparison and not comparison["passed"]:
@@ -101,7 +101,10 @@ def play(
     loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
 ) -> None:
     """Play a bag's camera, TF and clock on ROS, once something subscribes. replay.launch.py starts this."""
-    ros_module("player").run(sys.argv, bag, (image, camera_info, depth), rate, loop=loop)
+    with needs_ros():
+        from zb_perception.ros import player
+
+    player.run(sys.argv, bag, (image, camera_info, depth), rate, loop=loop)
 
 
 def bench(
@@ -118,8 +121,8 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Time each of the node's stages on this computer, with no ROS."""
-    from zb_perception import bench as timing
-    from zb_perception.parameter_file import read_settings
+    from zb_perception.apps import bench as timing
+    from zb_perception.pipeline.parameter_file import read_settings
 
     defaults = [] if bag else timing.DEMO_PARAMETERS
     settings = read_settings(params_file, [*defaults, *(overrides or ())], model=model, backend=backend)

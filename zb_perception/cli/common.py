@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from zb_perception.inference.backend import BackendName
+from zb_perception.inference.backends.interface import BackendName
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Model = Annotated[
@@ -28,6 +28,7 @@ def printable(text: str) -> str:
 
 
 def report(values: dict[str, Any], as_json: bool, indent: str = "") -> None:
+    """Print a command's result as JSON, or as indented `key: value` lines."""
     if as_json:
         print(json.dumps(values, indent=2))
         return

@@ -8,13 +8,13 @@ from typing import Annotated, Any, Literal
 import typer
 
 from zb_perception.cli.common import Backend, Json, report
+from zb_perception.common.extras import needs_training
 from zb_perception.errors import ZbError
-from zb_perception.extras import training_module
 
 app = typer.Typer(help="Import, check, split and pre-label data sets.", no_args_is_help=True, rich_markup_mode=None)
 _Set = Annotated[Path, typer.Argument(help="A COCO file, or the folder from `zb data import`.")]
 _NewFolder = Annotated[Path, typer.Option(help="A new folder.")]
-_MOST_LINES = 20
+_MAX_LINES = 20
 
 
 def _line(item: Any) -> str:
@@ -24,7 +24,7 @@ def _line(item: Any) -> str:
 
 
 def _report(summary: dict[str, Any], as_json: bool) -> None:
-    """For people, lists stand one item a line, and are cut short."""
+    """Print a summary. For people, lists stand one item a line, and are cut short."""
     if as_json:
         report(summary, True)
         return
@@ -33,7 +33,7 @@ def _report(summary: dict[str, Any], as_json: bool) -> None:
     report({key: value for key, value in summary.items() if key not in lists}, False)
     for key, items in lists.items():
         if items:
-            lines = [*map(_line, items[:_MOST_LINES]), *["and more, which --json lists"] * (len(items) > _MOST_LINES)]
+            lines = [*map(_line, items[:_MAX_LINES]), *["and more, which --json lists"] * (len(items) > _MAX_LINES)]
             report({f"{key} ({len(items)})": dict(enumerate(lines, 1))}, False)
     if summary.get("boxes_without_mask"):
         print("Boxes cannot train masks. `zb data label` gives them masks.")
@@ -57,9 +57,12 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Read Labelme, Label Studio, COCO or YOLO labels into one COCO set."""
-    module = training_module("labelling.importing")
-    options = module.Options(line_width, encoding, keep_unlabelled)
-    _report(module.import_labels(sources, out, options, mappings or (), drops or ()), as_json)
+    with needs_training():
+        from zb_training.labelling.formats.options import Options
+        from zb_training.labelling.importing import import_labels
+
+    options = Options(line_width, encoding, keep_unlabelled)
+    _report(import_labels(sources, out, options, mappings or (), drops or ()), as_json)
 
 
 @app.command()
@@ -71,9 +74,12 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Count a set's labels, find what is wrong with it, and draw a contact sheet. Exits with 1 on a problem."""
+    with needs_training():
+        from zb_training.labelling import checking
+
     folder = out or (source if source.is_dir() else Path())
     names = (folder / f"contact_sheet{f'-{n}' * (n > 1)}.jpg" for n in itertools.count(1))
-    summary = training_module("labelling.checking").check(source, next(name for name in names if not name.exists()))
+    summary = checking.check(source, next(name for name in names if not name.exists()))
     _report(summary, as_json)
     if summary["problems"]:
         raise typer.Exit(1)
@@ -94,9 +100,11 @@ def split(
     as_json: Json = False,
 ) -> None:
     """Split a set, with copies, near-duplicates and the photos of one tree on one side."""
+    with needs_training():
+        from zb_training.labelling import splitting
+
     out = out or (source if source.is_dir() else source.parent)
-    module = training_module("labelling.splitting")
-    _report(module.split(source, out, ratio, seed, tree_pattern, burst_seconds), as_json)
+    _report(splitting.split(source, out, ratio, seed, tree_pattern, burst_seconds), as_json)
 
 
 @app.command()
@@ -117,19 +125,28 @@ def label(
     as_json: Json = False,
 ) -> None:
     """Give boxes masks with SAM 2.1, or pre-label new photos with a model. The results are model-labelled."""
+    from zb_perception.bags.reader import bag_files
     from zb_perception.inference.segmenter import Segmenter
-    from zb_perception.io.bag_reading import bag_files
+
+    with needs_training():
+        from zb_training.labelling.box_masks import Masker, label_boxes
+        from zb_training.labelling.prelabelling import prelabel
+
+    @cache
+    def masker() -> Masker:
+        with needs_training("sam"):
+            from zb_training.labelling.sam import Sam
+
+        return Sam(sam, device)
 
     if source.suffix.lower() == ".json" or (not model and (source / "annotations.json").exists()):
         if model:
             raise typer.BadParameter("--model pre-labels photos or a bag, and boxes take their masks from --sam")
-        masker = cache(lambda: training_module("labelling.sam", extra="sam").Sam(sam, device))
-        summary = training_module("labelling.box_masks").label_boxes(source, out, masker, sam, as_labelme=labelme)
+        summary = label_boxes(source, out, masker, sam, as_labelme=labelme)
     else:
         labels = itertools.chain(source.rglob("*.json"), source.rglob("labels/**/*.txt"))
         if not (model or bag_files(source)) and (first := next(labels, None)):
             raise ZbError(f"{source} has labels, such as {first.name}: import them, or ignore them with --model")
-        module = training_module("labelling.prelabelling")
         segmenter = Segmenter(model, backend, score_threshold=threshold)
-        summary = module.prelabel(source, out, segmenter, most=most, topic=image, seconds=every)
+        summary = prelabel(source, out, segmenter, most=most, topic=image, seconds=every)
     _report(summary, as_json)

@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 import typer
 
 from zb_perception.cli.common import Backend, Frames, Json, Model, Precision, report
+from zb_perception.common.extras import needs_ros, needs_training
 from zb_perception.errors import ZbError
-from zb_perception.extras import ros_module, training_module
 from zb_perception.io.atomic import refuse_to_overwrite
 from zb_perception.ros.dds import profile_path
 from zb_perception.shipped import STARTER_MODEL
@@ -27,7 +27,7 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Segment photos and videos."""
-    from zb_perception import predict as prediction
+    from zb_perception.apps import predict as prediction
     from zb_perception.inference.segmenter import Segmenter
     from zb_perception.targets import compiled
 
@@ -53,7 +53,7 @@ def evaluate(
     out: Annotated[Path | None, typer.Option(help="Write an HTML report to this file, or into this folder.")] = None,
     as_json: Json = False,
 ) -> None:
-    """COCO box and mask AP, and counts by class, of a model, a run or a results file."""
+    """Score a model, a run or a results file. It gives COCO box and mask AP, and counts by class."""
     from zb_perception import evaluation
     from zb_perception.evaluation.page import write_report
     from zb_perception.evaluation.text import as_markdown
@@ -88,14 +88,17 @@ def info(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Parameters, classes, input size and provenance."""
+    """Show the parameters, classes, input size and provenance of a model."""
     from zb_perception.inference.model_file import read_model
 
     path = Path(what or STARTER_MODEL)
     if path.suffix.lower() == ".onnx" or (path.is_file() and path.suffix.lower() not in (".yaml", ".yml")):
         report(read_model(path).info.model_dump(), as_json)
     else:
-        report(training_module("info").describe(what), as_json)
+        with needs_training():
+            from zb_training.info import describe
+
+        report(describe(str(what)), as_json)
 
 
 def engine(
@@ -109,8 +112,8 @@ def engine(
     as_json: Json = False,
 ) -> None:
     """Build a TensorRT engine, check it against the CPU back end, and cache it."""
+    from zb_perception.inference.backends.tensorrt import builder, cache, system
     from zb_perception.inference.model_file import read_model
-    from zb_perception.inference.tensorrt import builder, cache, system
     from zb_perception.io.sources import sample_photos
 
     loaded = read_model(model or STARTER_MODEL)
@@ -119,15 +122,18 @@ def engine(
         report({"built_for": trial, "precision": precision, "bytes": len(plan), "checked": False}, as_json)
         return
     photos, cached = sample_photos(frames or ()), cache.CachedEngine(loaded, precision)
-    backend, agreement = cached.build(photos)
+    backend, parity = cached.build(photos)
     with closing(backend):
-        report({"engine": str(cached.path), "backend": backend.description, "check": asdict(agreement)}, as_json)
+        report({"engine": str(cached.path), "backend": backend.description, "check": asdict(parity)}, as_json)
 
 
 def node() -> None:
     """Run the ROS 2 node. Takes --ros-args."""
+    with needs_ros():
+        from zb_perception.ros.main import run
+
     # The parser drops the `--` that ends ROS's arguments, so they are taken as they came.
-    ros_module("main").run(sys.argv)
+    run(sys.argv)
 
 
 def demo(
@@ -138,8 +144,11 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Play a generated bag to the node, and listen as a planner would. Nothing leaves this computer."""
+    with needs_ros():
+        from zb_perception.apps.demo import run_demo
+
     out = out or Path("runs", time.strftime("demo-%Y%m%d-%H%M%S"))
-    report(ros_module("demo").run_demo(out, model, backend, bag, quiet=as_json), as_json)
+    report(run_demo(out, model, backend, bag, quiet=as_json), as_json)
 
 
 def dds_profile() -> None:

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from zb_perception.cli.common import Json, report
+from zb_perception.common.extras import needs_training
 from zb_perception.errors import ZbError
-from zb_perception.extras import training_module
 
 
 def synth(
@@ -28,9 +28,11 @@ def synth(
     """Grow and render pepper trees, as a COCO data set with depth and 3D truth, or as a bag."""
     if not 0.25 <= distance[0] < distance[1] <= 1.3:
         raise ZbError(f"--distance: expected 0.25 <= NEAR < FAR <= 1.3, got {distance[0]} and {distance[1]}")
-    choices = training_module("synth.orchard").Choices((height, width), season, pepper_only or bag, distance)
-    if bag:
-        summary = training_module("synth.bag").write_bag(out, frames, seed, choices, depth=depth)
-    else:
-        summary = training_module("synth.data_set").write_data_set(out, frames, seed, choices, depth=depth)
+    with needs_training():
+        from zb_training.synth.bag import write_bag
+        from zb_training.synth.data_set import write_data_set
+        from zb_training.synth.orchard import Choices
+
+    choices = Choices((height, width), season, pepper_only or bag, distance)
+    summary = (write_bag if bag else write_data_set)(out, frames, seed, choices, depth=depth)
     report(summary, as_json)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from zb_perception.cli.common import Frames, Json, Overrides, report
-from zb_perception.extras import training_module
+from zb_perception.common.extras import needs_training
 
 
 def _parsed(overrides: list[str] | None) -> dict[str, Any]:
@@ -26,8 +26,11 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a model on COCO data."""
-    loaded = training_module("recipe").load_recipe(recipe, _parsed(overrides))
-    if summary := training_module("fit").train(loaded, data, out, val, minutes, device):
+    with needs_training():
+        from zb_training.fitting import fit
+        from zb_training.recipe import load_recipe
+
+    if summary := fit.train(load_recipe(recipe, _parsed(overrides)), data, out, val, minutes, device):
         report(summary, as_json)
 
 
@@ -45,9 +48,11 @@ def export(
     """Write a run's model file, if it reproduces the torch model's detections."""
     from zb_perception.io.sources import sample_photos
 
-    module = training_module("export")
+    with needs_training():
+        from zb_training.export import exporter
+
     photos = sample_photos(frames or ())
-    summary = module.export(run, out, checkpoint, photos, _parsed(overrides), half=half, weights=weights, int8=int8)
+    summary = exporter.export(run, out, checkpoint, photos, _parsed(overrides), half=half, weights=weights, int8=int8)
     report(summary, as_json)
 
 
@@ -63,12 +68,15 @@ def ablate(
     as_json: Json = False,
 ) -> None:
     """Train a grid of recipe variants over seeds, and write its table and loss curves."""
-    module = training_module("ablation")
-    result = module.ablate(grid, data, test, out, val, minutes, tuple(seeds or ()), _parsed(overrides))
+    with needs_training():
+        from zb_training import ablation
+        from zb_training.ablation.report import as_markdown
+
+    result = ablation.ablate(grid, data, test, out, val, minutes, tuple(seeds or ()), _parsed(overrides))
     if as_json:
         report(result, as_json)
     else:
-        print(module.report.as_markdown(result["rows"]))
+        print(as_markdown(result["rows"]))
 
 
 def explain(
@@ -80,4 +88,7 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Draw Grad-CAM heat maps: where the backbone looked to make its detections."""
-    report(training_module("grad_cam").explain(model, paths, out, stage, class_name), as_json)
+    with needs_training():
+        from zb_training import grad_cam
+
+    report(grad_cam.explain(model, paths, out, stage, class_name), as_json)

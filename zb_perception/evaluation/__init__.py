@@ -26,7 +26,7 @@ _RESULTS_THRESHOLD = 0.5
 
 
 def check_classes(data: coco.DataSet, classes: Sequence[str]) -> None:
-    """Refuse a set whose score would be meaningless."""
+    """Raise `ZbError` if a set has no labels, or labels of a class that is not in `classes`."""
     labelled = {label.class_name for photo in data.photos for label in photo.labels if not label.crowd}
     if not labelled:
         raise ZbError(f"{data.path} has no labelled instance")
@@ -35,7 +35,7 @@ def check_classes(data: coco.DataSet, classes: Sequence[str]) -> None:
 
 
 class Evaluation:
-    """AP over all scores, and counts at the thresholds."""
+    """The scores of a set of detections: AP over all scores, and counts at the thresholds."""
 
     def __init__(
         self, data: coco.DataSet, classes: tuple[str, ...], records: list[dict], thresholds: Sequence[float], iou: float
@@ -61,10 +61,12 @@ class Evaluation:
         self.metrics |= figures | {"classes": classes}
 
     def add_intervals(self) -> None:
+        """Add bootstrap intervals to `metrics`."""
         self._add(bootstrap(self.kind, self.matches, np.array(self.confusions)))
 
 
 def evaluate(segmenter: Segmenter, data: coco.DataSet, iou: float = 0.5, *, progress: bool = False) -> Evaluation:
+    """Run a model on every photo of `data` and score it. A detection counts as found from `iou`."""
     classes, chosen = segmenter.info.classes, segmenter.score_threshold
     check_classes(data, classes)
     thresholds = [own if chosen is None else chosen for own in segmenter.info.score_thresholds]
@@ -79,7 +81,7 @@ def evaluate(segmenter: Segmenter, data: coco.DataSet, iou: float = 0.5, *, prog
 
 
 def evaluate_results(path: Path, data: coco.DataSet, threshold: float | None = None, iou: float = 0.5) -> Evaluation:
-    """The same for another program's detections. Those with boxes alone get no mask figures."""
+    """Score another program's detections. Those with boxes alone get no mask figures."""
     check_classes(data, data.classes)
     thresholds = [_RESULTS_THRESHOLD if threshold is None else threshold] * len(data.classes)
     return Evaluation(data, data.classes, read_results(path, data), thresholds, iou)

@@ -31,9 +31,9 @@ def _average(precision: np.ndarray) -> float | None:
 def average_precision(
     data: coco.DataSet, classes: tuple[str, ...], records: list[dict], *, masks: bool
 ) -> tuple[dict[str, Any], dict[str, Matches]]:
-    """`box_ap`, `mask_ap50` and so on, overall and under `classes`: None where there is nothing to judge.
+    """Return `box_ap`, `mask_ap50` and so on, overall and under `classes`, and each class's matches.
 
-    Also each class's matches, by mask if there are masks.
+    A figure is None where there is nothing to judge. Matches are by mask if `masks`, or else by box.
     """
     true = [
         {

@@ -14,7 +14,10 @@ _EDGES_PX = {"width": (3, 5, 8, 16), "length": (50, 100, 200, 400)}
 
 
 def width_and_length(mask: Rle) -> tuple[float, float]:
-    """The sides, in pixels, of the rectangle with the mask's area and outline. Curves and gaps do not change them."""
+    """Return the sides, in pixels, of the rectangle with the mask's area and outline.
+
+    Curves and gaps do not change them.
+    """
     pixels = np.pad(MaskCrop.tight(rle.decode(mask).T).pixels, 1)
     contours = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     # Contours run through pixels' centres, half a pixel inside the edge. Smoothing takes out their stairs.
@@ -25,7 +28,7 @@ def width_and_length(mask: Rle) -> tuple[float, float]:
 
 
 def recall_by_size(outcomes: Sequence[tuple[Rle, bool]]) -> dict[str, list[dict[str, Any]]]:
-    """From each true mask, and whether it was found with its class."""
+    """Return recall in bins of width and of length, from each true mask and whether it was found with its class."""
     sizes = np.array([width_and_length(mask) for mask, _ in outcomes]).reshape(-1, 2)
     found = np.array([hit for _, hit in outcomes], bool)
     result = {}

@@ -23,7 +23,7 @@ def _ratio(part: float, whole: float) -> float | None:
 def _confusion(
     photo: Photo, classes: tuple[str, ...], found: list[dict], iou: float, masks: bool
 ) -> tuple[np.ndarray, list[tuple[Label, bool]]]:
-    """The matrix, and for each true instance whether it was found with its class.
+    """Return a photo's confusion matrix, and for each true instance whether it was found with its class.
 
     Rows are true classes and columns predicted ones. The last of each is "none".
     """
@@ -60,7 +60,7 @@ def _class_metrics(matrix: np.ndarray, index: int) -> dict[str, Any]:
 
 
 def _tally(matrix: np.ndarray, classes: tuple[str, ...]) -> dict[str, Any]:
-    """A row of table 4. Retained wood is no target, but calling it one is a fault."""
+    """Return a row of table 4. Retained wood is no target, but calling it one is a fault."""
     targets = [index for index, name in enumerate(classes) if name != RETAINED]
     actual, detected, right = matrix.sum(1)[targets], matrix.sum(0)[targets], matrix.diagonal()[targets].sum()
     return {
@@ -81,7 +81,10 @@ def count(
     *,
     masks: bool,
 ) -> tuple[dict[str, Any], list[np.ndarray]]:
-    """The figures, and each photo's confusion matrix. `found` holds each photo's detections, best first."""
+    """Return the counted figures, and each photo's confusion matrix.
+
+    `found` holds each photo's detections, best first.
+    """
     results = [_confusion(photo, classes, found[i], iou, masks) for i, photo in enumerate(data.photos, 1)]
     matrices = [matrix for matrix, _ in results]
     wood = [(label.mask, hit) for _, outcomes in results for label, hit in outcomes if label.class_name in BRANCHES]

@@ -12,7 +12,7 @@ def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
 
 
 def bootstrap(kind: str, matches: dict[str, Matches], confusions: np.ndarray) -> dict[str, Any]:
-    """`intervals` over all classes, and for each under `classes`. `confusions` has a matrix for each photo."""
+    """Return 95% `intervals`, overall and under `classes`. `confusions` has a matrix for each photo."""
     draws = []
     for weights in resamples(len(confusions)):
         levels = np.array([[own.precisions(weights, level).mean() for level in range(10)] for own in matches.values()])

@@ -34,7 +34,7 @@ class Matches(NamedTuple):
         return cls(scores[order], photos[order], matched & ~ignored, ~ignored, actual)
 
     def precisions(self, weights: np.ndarray, level: int) -> np.ndarray:
-        """COCO's precision at each of RECALLS, if photo i counts weights[i] times."""
+        """Return COCO's precision at each of RECALLS, at IoU step `level`, if photo i counts weights[i] times."""
         if not (actual := self.actual @ weights):
             return np.full(len(RECALLS), np.nan)
         right, counted = (np.cumsum(flags[level] * weights[self.photos]) for flags in (self.right, self.counted))
@@ -43,12 +43,12 @@ class Matches(NamedTuple):
 
 
 def resamples(photos: int) -> Iterator[np.ndarray]:
-    """How often each photo is drawn. Photos are drawn, not objects, since those of a photo share their luck."""
+    """Yield bootstrap counts for each photo. Photos are drawn rather than objects, which are not independent."""
     rng = np.random.default_rng(0)
     return (np.bincount(rng.integers(photos, size=photos), minlength=photos) for _ in range(_RESAMPLES))
 
 
 def interval(values: np.ndarray) -> list[float] | None:
-    """The middle 95%."""
+    """Return the limits of the middle 95% of `values`, or None if all are NaN."""
     known = values[~np.isnan(values)]
     return list(np.percentile(known, [2.5, 97.5]).round(4).tolist()) if len(known) else None

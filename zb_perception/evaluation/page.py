@@ -9,8 +9,9 @@ from zb_perception.evaluation import Evaluation
 from zb_perception.evaluation.matches import RECALLS
 from zb_perception.io.coco import box_mask
 from zb_perception.io.images import read_small
-from zb_perception.overlay import distinct_colour, draw_labels
-from zb_perception.pages import picture_uri, write_page
+from zb_perception.viz.labels import draw_labels
+from zb_perception.viz.overlay import distinct_colour
+from zb_perception.viz.pages import picture_uri, write_page
 
 _WORST, _SIDE_PX = 12, 720
 
@@ -38,6 +39,7 @@ def _polyline(precisions: np.ndarray) -> str:
 
 
 def write_report(path: Path, evaluation: Evaluation, subject: str) -> None:
+    """Write the HTML report of an evaluation. `subject` names the model or results file."""
     faults = np.array([matrix.sum() - matrix.trace() for matrix in evaluation.confusions])
     once = np.ones(len(faults), int)
     write_page(

@@ -36,13 +36,13 @@ class _File(coco.Record):
 
 
 def _unique(names: list[str]) -> dict[str, int]:
-    """Photo numbers by name. A name that several photos share gives 0."""
+    """Map names to photo numbers, from 1. A name that several photos share gives 0."""
     repeats = Counter(names)
     return {name: number * (repeats[name] == 1) for number, name in enumerate(names, 1)}
 
 
 def read_results(path: Path, data: coco.DataSet) -> list[dict]:
-    """Records for `data`. File and class names, where given, outrank ids, which are each program's own."""
+    """Read a results file as records for `data`. File and class names, where given, outrank ids."""
     content = coco.read_json(path)
     file = _File.parse(
         {"annotations": content} if isinstance(content, list) else content, f"{path} is not COCO results"

@@ -12,6 +12,7 @@ def _cell(value: object) -> str:
 
 
 def table(header: Sequence[object], rows: Sequence[Sequence[object]]) -> str:
+    """Format a Markdown table with aligned columns. Floats get three decimals, and None a dash."""
     cells = [[_cell(value) for value in row] for row in (header, *rows)]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
@@ -19,6 +20,7 @@ def table(header: Sequence[object], rows: Sequence[Sequence[object]]) -> str:
 
 
 def as_markdown(metrics: dict[str, Any]) -> str:
+    """Format an evaluation's metrics as Markdown tables."""
     classes, tallies = metrics["classes"], [*metrics["per_image"], {"image": "all"} | metrics["all_images"]]
     precisions = ["box_ap", "box_ap50", "mask_ap", "mask_ap50", "mask_ap75"]
     counts = ["threshold", "accuracy", "precision", "recall", "f1"]

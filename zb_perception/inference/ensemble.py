@@ -1,4 +1,4 @@
-"""Several models as one, such as one for clusters and one for branches."""
+"""Several models run as one, such as one for clusters and one for branches."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,16 +8,19 @@ import numpy as np
 
 from zb_perception.classes import BRANCHES, RETAINED
 from zb_perception.errors import ZbError
-from zb_perception.inference.backend import BackendName
+from zb_perception.inference.backends.interface import BackendName
 from zb_perception.inference.segmenter import Segmenter
 from zb_perception.instances import Instances
 
 STARTER = "starter"
-_MOST_MODELS, _MOST_INSTANCES, _SAME_OBJECT = 8, 255, 0.6
+_MAX_MODELS, _MAX_INSTANCES, _SAME_OBJECT = 8, 255, 0.6
 
 
 def merge(results: Sequence[Instances]) -> Instances:
-    """An object that two models found counts once. If either calls it retained, it is."""
+    """Merge several models' instances of one frame.
+
+    An object that two found counts once, as retained if either says so.
+    """
     found = [(result, index) for result in results for index in range(len(result))]
     kept: list[tuple[Instances, int]] = []
     for result, index in sorted(
@@ -28,8 +31,8 @@ def merge(results: Sequence[Instances]) -> Instances:
         rivals = (other.crops[i] for other, i in kept if other is not result and other.class_names[i] in alike)
         if not any(result.crops[index].overlap(crop) > _SAME_OBJECT for crop in rivals):
             kept.append((result, index))
-    overflow = len(kept) > _MOST_INSTANCES or any(result.overflow for result in results)
-    kept = sorted(kept, key=lambda one: -one[0].scores[one[1]])[:_MOST_INSTANCES]
+    overflow = len(kept) > _MAX_INSTANCES or any(result.overflow for result in results)
+    kept = sorted(kept, key=lambda one: -one[0].scores[one[1]])[:_MAX_INSTANCES]
     return Instances(
         np.array([result.boxes[index] for result, index in kept], np.float32).reshape(-1, 4),
         np.array([result.scores[index] for result, index in kept], np.float32),
@@ -37,16 +40,18 @@ def merge(results: Sequence[Instances]) -> Instances:
         tuple(result.crops[index] for result, index in kept),
         results[0].size_hw,
         overflow,
-        tuple(result.origin(index) for result, index in kept),
+        tuple(result.trust(index) for result, index in kept),
     )
 
 
 class Ensemble:
+    """Runs each of its models on a frame, and merges their instances."""
+
     def __init__(self, models: str, backend: BackendName = "auto", precision: str = "auto") -> None:
         """`models` is one path, or several with commas, among which `starter` is the shipped model."""
         names = [models] if Path(models).expanduser().exists() else [name.strip() for name in models.split(",")]
-        if len(names) > _MOST_MODELS or (len(names) > 1 and not all(names)):
-            raise ZbError(f"expected 1 to {_MOST_MODELS} models with a comma between them, got {models!r}")
+        if len(names) > _MAX_MODELS or (len(names) > 1 and not all(names)):
+            raise ZbError(f"expected 1 to {_MAX_MODELS} models with a comma between them, got {models!r}")
         paths = [None if name == STARTER and not Path(name).exists() else name for name in names]
         self.segmenters = [Segmenter(path, backend, precision=precision) for path in paths]
         infos = [segmenter.info for segmenter in self.segmenters]
@@ -57,6 +62,7 @@ class Ensemble:
         """Whether every model that knows retained wood has seen only generated scenes."""
 
     def set_score_threshold(self, value: float | None) -> None:
+        """Give every model this threshold, or with None its own."""
         for segmenter in self.segmenters:
             segmenter.score_threshold = value
 
@@ -67,12 +73,13 @@ class Ensemble:
         merged, guarded = merge(results), RETAINED in self.classes
         # A cut is no more trustworthy than the model that tells retained wood from it.
         synthetic = guarded and self.synthetic_only
-        origins = tuple(
-            origin._replace(knows_retained=guarded, synthetic_only=origin.synthetic_only or synthetic)
-            for origin in merged.origins
+        trusts = tuple(
+            trust._replace(knows_retained=guarded, synthetic_only=trust.synthetic_only or synthetic)
+            for trust in merged.trusts
         )
-        return replace(merged, origins=origins)
+        return replace(merged, trusts=trusts)
 
     def close(self) -> None:
+        """Free every model's back end."""
         for segmenter in self.segmenters:
             segmenter.close()

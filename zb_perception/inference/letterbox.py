@@ -7,7 +7,7 @@ PAD_VALUE = 114
 
 
 def shrink(image: np.ndarray, size_hw: tuple[int, int]) -> np.ndarray:
-    """Resize so that every source pixel counts: plain interpolation would step over a twig.
+    """Resize an image so that every source pixel counts, since plain interpolation would step over a twig.
 
     Halving is OpenCV's fast case of area averaging, so the image goes to a power of two times its final size first.
     """
@@ -24,7 +24,7 @@ def shrink(image: np.ndarray, size_hw: tuple[int, int]) -> np.ndarray:
 
 
 def letterbox(rgb: np.ndarray, canvas: np.ndarray) -> tuple[float, float]:
-    """Draw `rgb` undistorted and unrotated into the top left of `canvas`. Returns the scale in x and y."""
+    """Draw `rgb`, undistorted and unrotated, into the top left of `canvas`. Return the scale in x and y."""
     scale = min(canvas.shape[0] / rgb.shape[0], canvas.shape[1] / rgb.shape[1])
     height, width = (max(round(side * scale), 1) for side in rgb.shape[:2])
     canvas[:height, :width] = shrink(rgb, (height, width))

@@ -9,13 +9,14 @@ import onnx
 from google.protobuf.message import DecodeError
 from pydantic import FiniteFloat
 
+from zb_perception.common.formats import check_format_version
+from zb_perception.common.schema import Schema
 from zb_perception.errors import ZbError
-from zb_perception.inference import compact
-from zb_perception.inference.backend import INPUT_NAME, output_names
-from zb_perception.inference.int8 import Ranges
+from zb_perception.inference.backends.interface import INPUT_NAME, output_names
+from zb_perception.inference.graph import half_weights
+from zb_perception.inference.graph.int8 import Ranges
+from zb_perception.inference.graph.operators import foreign_operators
 from zb_perception.inference.model_info import FORMAT_VERSION, ModelInfo
-from zb_perception.inference.operators import foreign_operators
-from zb_perception.schema import Schema
 
 _INFO_KEY, _INT8_KEY, _CHECKSUM_KEY = "zb_perception", "zb_perception_int8", "zb_perception_checksum"
 _MAX_BYTES = 2**31 - 1
@@ -23,6 +24,8 @@ _MAX_BYTES = 2**31 - 1
 
 @dataclass(frozen=True)
 class Model:
+    """A model file's contents, with the SHA-256 of its bytes."""
+
     graph: onnx.ModelProto
     info: ModelInfo
     sha256: str
@@ -34,7 +37,7 @@ class _Int8(Schema):
 
 
 def _checksum(graph: onnx.ModelProto, metadata: dict[str, str]) -> str:
-    """Over values rather than protobuf's encoding of them, which its versions need not agree on."""
+    """Hash the graph's values rather than their protobuf encoding, which may differ between versions."""
     digest = hashlib.sha256((metadata[_INFO_KEY] + metadata.get(_INT8_KEY, "")).encode())
     for tensor in graph.graph.initializer:
         digest.update(tensor.raw_data)
@@ -44,6 +47,7 @@ def _checksum(graph: onnx.ModelProto, metadata: dict[str, str]) -> str:
 
 
 def serialise(graph: onnx.ModelProto, info: ModelInfo, int8_ranges: Ranges | None = None) -> bytes:
+    """Return the bytes of a model file. The metadata is added to `graph` in place."""
     metadata = {_INFO_KEY: info.model_dump_json()}
     if int8_ranges:
         metadata[_INT8_KEY] = _Int8(ranges=dict(int8_ranges)).model_dump_json()
@@ -52,14 +56,14 @@ def serialise(graph: onnx.ModelProto, info: ModelInfo, int8_ranges: Ranges | Non
 
 
 def parse_model(data: bytes) -> Model:
+    """Read a model file's bytes. Raise `ZbError` if it is damaged, too new, or could load other files or code."""
     try:
         graph = onnx.ModelProto.FromString(data)
         metadata = {entry.key: entry.value for entry in graph.metadata_props}
         version = json.loads(metadata[_INFO_KEY])["format_version"]
     except (DecodeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise ZbError("damaged, or not a model file from `zb export`") from error
-    if version not in range(1, FORMAT_VERSION + 1):
-        raise ZbError(f"model format {version}, but this release reads formats 1 to {FORMAT_VERSION}")
+    check_format_version("model", version, FORMAT_VERSION)
     if metadata.get(_CHECKSUM_KEY) != _checksum(graph, metadata):
         raise ZbError("damaged: its contents do not match their checksum")
     # Either could make a runtime open other files, or load a plugin.
@@ -71,11 +75,12 @@ def parse_model(data: bytes) -> Model:
     if names != [INPUT_NAME, *output_names(info.mask_frame)]:
         raise ZbError(f"has the inputs and outputs {names}, not those of a model from `zb export`")
     ranges = _Int8.parse(metadata[_INT8_KEY].encode(), source="metadata").ranges if _INT8_KEY in metadata else {}
-    compact.widen(graph.graph)
+    half_weights.widen(graph.graph)
     return Model(graph, info, hashlib.sha256(data).hexdigest(), ranges)
 
 
 def read_model(path: Path) -> Model:
+    """Read a model file. Raise `ZbError` naming the file and its fault."""
     try:
         if not path.is_file():
             raise ZbError("no such file")

@@ -1,15 +1,17 @@
-"""What a model says about itself."""
+"""The metadata that is stored with a model."""
 
 from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from zb_perception.schema import Fraction, InputSize, Schema
+from zb_perception.common.schema import Fraction, InputSize, Schema
 
 FORMAT_VERSION = 2
 
 
 class Provenance(Schema):
+    """How a model was trained: its starting weights, data, effort and hardware."""
+
     initial_weights: str
     data: str
     data_sha256: str
@@ -24,6 +26,8 @@ class Provenance(Schema):
 
 
 class ModelInfo(Schema):
+    """What is needed to run a model and to read its outputs."""
+
     format_version: int = FORMAT_VERSION
     recipe: str
     parameters: int

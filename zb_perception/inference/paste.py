@@ -7,22 +7,22 @@ import cv2
 import numpy as np
 
 from zb_perception.classes import RETAINED
-from zb_perception.inference.backend import Outputs
+from zb_perception.inference.backends.interface import Outputs
 from zb_perception.inference.model_info import ModelInfo
 from zb_perception.inference.slot_masks import distinct_masks
-from zb_perception.instances import Instances, MaskCrop, Origin
+from zb_perception.instances import Instances, MaskCrop, ModelTrust
 
 _STRIP_PIXELS, _STRIP_ROWS = 40_000, 96
 
 
 def _reach(first: int, cells: int, start: float, end: float, cell: float, size: int) -> tuple[int, int]:
-    """The pixels that positive cells can reach: as far as the centres of the negative cells around them."""
+    """Return the range of pixels that positive cells can cover: up to the centres of their negative neighbours."""
     low, high = start + max(first - 0.5, 0) * cell, min(start + (first + cells + 0.5) * cell, end)
     return max(math.ceil(low - 0.5), 0), min(math.ceil(high - 0.5), size)
 
 
 def paste_mask(logits: np.ndarray, span_xyxy: Sequence[float], size_hw: tuple[int, int]) -> MaskCrop | None:
-    """Where `logits`, stretched bilinearly over `span_xyxy` of the image, are positive. None if nowhere."""
+    """Stretch `logits` bilinearly over the pixels `span_xyxy`, and return where they are positive, or None."""
     positive = (logits > 0).view(np.uint8)
     column, row, columns, rows = cv2.boundingRect(positive)
     x0, y0, x1, y1 = span_xyxy
@@ -57,7 +57,7 @@ def paste_mask(logits: np.ndarray, span_xyxy: Sequence[float], size_hw: tuple[in
 def to_instances(
     outputs: Outputs, info: ModelInfo, thresholds: np.ndarray, scale_xy: tuple[float, float], size_hw: tuple[int, int]
 ) -> Instances:
-    """The slots that reach their class's threshold and have a mask inside the frame."""
+    """Convert the slots that reach their class's threshold, and have a mask inside the frame, to instances."""
     labels = outputs.class_probs.argmax(1)
     # A slot below its own class's threshold still rules out its duplicates of another class.
     slots = np.flatnonzero((outputs.scores >= thresholds.min()) & (outputs.scores > 0))
@@ -76,6 +76,6 @@ def to_instances(
             box[:] = crop.xyxy
     overflow = bool(outputs.overflow_score[0] > thresholds.min())
     names = tuple(info.classes[label] for label in labels[kept])
-    trust = RETAINED in info.classes, info.provenance.synthetic_only
-    origins = tuple(Origin(certainty, *trust) for certainty in outputs.class_probs[kept].max(1).tolist())
-    return Instances(boxes, outputs.scores[kept], names, tuple(pasted.values()), size_hw, overflow, origins)
+    of_model = RETAINED in info.classes, info.provenance.synthetic_only
+    trusts = tuple(ModelTrust(certainty, *of_model) for certainty in outputs.class_probs[kept].max(1).tolist())
+    return Instances(boxes, outputs.scores[kept], names, tuple(pasted.values()), size_hw, overflow, trusts)

@@ -6,46 +6,41 @@ from pathlib import Path
 
 import numpy as np
 
+from zb_perception.common.timings import Timings
 from zb_perception.errors import ZbError
-from zb_perception.inference.backend import Backend, BackendName
+from zb_perception.inference.backends.interface import Backend, BackendName, LoadedModel
+from zb_perception.inference.backends.selection import open_backend
 from zb_perception.inference.letterbox import letterbox
-from zb_perception.inference.model_info import ModelInfo
 from zb_perception.inference.paste import to_instances
-from zb_perception.inference.selection import LoadedModel, open_backend
 from zb_perception.instances import Instances
 from zb_perception.io.images import check_size
 from zb_perception.shipped import STARTER_MODEL
-from zb_perception.timings import Timings
 
 
 class Segmenter:
     """Finds instances in RGB uint8 frames of any size.
 
-    `model` is a model file or a training run, by default the shipped starter model.
+    `model` is a model file, a training run or a back end that is already open, by default the shipped starter.
     `backend` is "tensorrt", "cpu", "torch" or "auto", which takes the best that is present and names it in
     `self.backend`. If an NVIDIA GPU is there but cannot be used, `self.gpu_fault` says what to install.
-    `score_threshold` replaces the model's own thresholds.
-    `precision="fp32"` turns off the reduced precision that a back end uses where the hardware has it.
+
+    `score_threshold` replaces the model's own thresholds. `precision="fp32"` turns off the reduced precision that a
+    back end uses where the hardware has it.
     """
 
     def __init__(
         self,
-        model: str | os.PathLike[str] | None = None,
+        model: str | os.PathLike[str] | LoadedModel | None = None,
         backend: BackendName = "auto",
         *,
         score_threshold: float | None = None,
         precision: str = "auto",
     ) -> None:
-        self._attach(open_backend(Path(model or STARTER_MODEL).expanduser(), backend, precision), score_threshold)
-
-    @classmethod
-    def around(cls, backend: Backend, info: ModelInfo, score_threshold: float | None = None) -> "Segmenter":
-        """A segmenter on a back end that is already open."""
-        segmenter = cls.__new__(cls)
-        segmenter._attach(LoadedModel(backend, info), score_threshold)
-        return segmenter
-
-    def _attach(self, loaded: LoadedModel, score_threshold: float | None) -> None:
+        loaded = (
+            model
+            if isinstance(model, LoadedModel)
+            else open_backend(Path(model or STARTER_MODEL).expanduser(), backend, precision)
+        )
         self._backend: Backend | None = loaded.backend
         self._lock = threading.Lock()
         self.backend, self.info, self.gpu_fault = loaded.backend.description, loaded.info, loaded.gpu_fault
@@ -54,6 +49,7 @@ class Segmenter:
 
     @property
     def score_threshold(self) -> float | None:
+        """The lowest score that is reported, from 0 to 1, or None for the model's own thresholds."""
         return self._score_threshold
 
     @score_threshold.setter
@@ -64,6 +60,7 @@ class Segmenter:
         self._thresholds = np.array([own if value is None else value for own in self.info.score_thresholds])
 
     def __call__(self, rgb: np.ndarray) -> Instances:
+        """Segment an RGB uint8 frame [H, W, 3]. Boxes and masks are in that frame's pixels."""
         if not isinstance(rgb, np.ndarray) or rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
             actual = f"{rgb.dtype} {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
             raise ZbError(f"expected an RGB uint8 array [H, W, 3], got {actual}")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zb_perception.inference.backend import Outputs
+from zb_perception.inference.backends.interface import Outputs
 from zb_perception.inference.model_info import ModelInfo
 from zb_perception.instances import MaskCrop
 
@@ -13,13 +13,15 @@ _LIMIT, _STRIDE = 16.0, 4
 
 
 class SlotMask(NamedTuple):
+    """The mask logits of one output slot."""
+
     logits: np.ndarray
     span_xyxy: tuple[float, float, float, float]
     """What they cover of the network's input."""
 
 
 def _cells(low: float, high: float, count: int) -> tuple[slice, slice]:
-    """The cells whose centres lie between two places and one more on each side, and the former among those."""
+    """Return the cells whose centres lie between `low` and `high`, with a border of one, and their inner slice."""
     first, end = max(math.ceil(low / _STRIDE - 0.5), 0), min(math.floor(high / _STRIDE - 0.5) + 1, count)
     start = min(max(first - 1, 0), count - 1)
     return slice(start, min(max(end, start) + 1, count)), slice(first - start, max(end - start, 0))
@@ -45,6 +47,7 @@ def _drawn(basis: np.ndarray, terms: np.ndarray, box: list[float]) -> SlotMask:
 
 
 def slot_mask(outputs: Outputs, info: ModelInfo, slot: int) -> SlotMask:
+    """Return one slot's logits, drawn from the basis if the model has one."""
     x0, y0, x1, y1 = outputs.boxes[slot].tolist()
     box = x0 - info.box_margin, y0 - info.box_margin, x1 + info.box_margin, y1 + info.box_margin
     if outputs.mask_basis is not None:
@@ -53,7 +56,7 @@ def slot_mask(outputs: Outputs, info: ModelInfo, slot: int) -> SlotMask:
 
 
 def whole_logits(outputs: Outputs, info: ModelInfo, slot: int) -> np.ndarray:
-    """Of one shape for every slot."""
+    """Return one slot's logits in a shape that all slots share, so that they can be compared."""
     logits, (x0, y0, x1, y1) = slot_mask(outputs, info, slot)
     if outputs.mask_basis is None:
         return logits
@@ -63,7 +66,7 @@ def whole_logits(outputs: Outputs, info: ModelInfo, slot: int) -> np.ndarray:
 
 
 def distinct_masks(outputs: Outputs, info: ModelInfo, slots: list[int]) -> dict[int, SlotMask]:
-    """The masks of these slots, best first, without those that mostly repeat a better one."""
+    """Return the masks of `slots`, which are sorted best first, without those that mostly repeat a better one."""
     masks = {slot: slot_mask(outputs, info, slot) for slot in slots}
     if info.mask_overlap is None:
         return masks

@@ -1,1 +1,1 @@
-"""Files in and out."""
+"""Photos, videos, COCO sets and plain files."""

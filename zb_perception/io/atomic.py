@@ -28,12 +28,13 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
+    """Write `data` to `path`, which holds either its old content or all of the new."""
     with replacing(path) as scratch:
         scratch.write_bytes(data)
 
 
 def refuse_to_overwrite(path: Path) -> None:
-    """Raise unless `path` is free or an empty folder."""
+    """Raise `ZbError` unless `path` is free or an empty folder."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise ZbError(f"{path} already exists; choose another --out or remove it")
 

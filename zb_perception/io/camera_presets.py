@@ -8,11 +8,13 @@ from typing import Literal
 import yaml
 from pydantic import Field
 
+from zb_perception.common.schema import Schema
 from zb_perception.errors import ZbError
-from zb_perception.schema import Schema
 
 
 class ColourStream(Schema):
+    """One colour topic of a driver, with its calibration topic and whether it is rectified."""
+
     image: str
     camera_info: str
     lens: Literal["raw", "rectified"]

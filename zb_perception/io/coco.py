@@ -11,10 +11,10 @@ import numpy as np
 from pycocotools import mask as rle
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
 
+from zb_perception.common.schema import Schema
 from zb_perception.errors import ZbError
 from zb_perception.instances import Instances, MaskCrop
 from zb_perception.io.images import photo_size
-from zb_perception.schema import Schema
 
 FORMAT_VERSION = 1
 """Of the sets that `zb data` writes."""
@@ -27,6 +27,8 @@ Id = Annotated[str, AfterValidator(lambda text: text.removesuffix(".0"))]
 
 
 class Record(Schema):
+    """A record of another program's file: unknown keys are ignored."""
+
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
 
 
@@ -38,6 +40,8 @@ class _Image(Record):
 
 
 class Category(Record):
+    """A COCO category."""
+
     id: Id
     name: str = Field(min_length=1)
 
@@ -68,6 +72,8 @@ class _File(Record):
 
 @dataclass(frozen=True)
 class Label:
+    """One labelled object or crowd region, with its mask in the upright photo's pixels."""
+
     class_name: str
     mask: Rle
     crowd: bool
@@ -78,6 +84,8 @@ class Label:
 
 @dataclass(frozen=True)
 class Photo:
+    """A photo and its labels."""
+
     id: str
     path: Path
     size_hw: tuple[int, int]
@@ -86,6 +94,8 @@ class Photo:
 
 @dataclass(frozen=True)
 class DataSet:
+    """A COCO set whose labels have been checked against its photos."""
+
     path: Path
     classes: tuple[str, ...]
     photos: Sequence[Photo]
@@ -111,7 +121,7 @@ def _find_photo(folder: Path, file_name: str) -> Path:
 
 
 def _covered_pixels(counts: str) -> int:
-    """Sum of the runs in a compressed RLE, or -1 if it is malformed. pycocotools trusts them blindly."""
+    """Return the sum of the runs in a compressed RLE, or -1 if it is malformed. pycocotools does not check them."""
     codes = np.frombuffer(counts.encode(), np.uint8).astype(np.int64) - 48
     if not len(codes) or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
         return -1
@@ -124,7 +134,7 @@ def _covered_pixels(counts: str) -> int:
 
 
 def draw_polygons(polygons: Sequence[Any], height: int, width: int) -> Rle:
-    """Their union. Each is x, y pairs, nested or flat."""
+    """Return the union of polygons as a mask. Each is x, y pairs in pixels, nested or flat."""
     points = [np.reshape(polygon, (-1, 2)).astype(float) for polygon in polygons]
     if sum(np.abs(np.diff(corners, axis=0)).sum() for corners in points) > _LONGEST_OUTLINE_PX:
         raise ZbError("has an outline past the limit of two million pixels")
@@ -132,6 +142,7 @@ def draw_polygons(polygons: Sequence[Any], height: int, width: int) -> Rle:
 
 
 def to_rle(shape: Shape | None, height: int, width: int) -> Rle:
+    """Convert a COCO `segmentation` to compressed RLE. Raise `ZbError` if it is absent or damaged."""
     if not shape:
         raise ZbError("has no mask (a box alone cannot train or score masks; `zb data label` gives it one)")
     if isinstance(shape, list):
@@ -157,6 +168,7 @@ def _checked_path(image: _Image, folder: Path) -> Path:
 
 
 def read_json(path: Path, encoding: str | None = None) -> Any:
+    """Read a JSON file in `encoding`, or else in UTF-8 or UTF-16. Raise `ZbError` naming the file and its fault."""
     try:
         if path.stat().st_size > _MAX_JSON_BYTES:
             raise ZbError(f"{path}: larger than the limit of 2 GiB")
@@ -197,7 +209,7 @@ def read_data_set(path: Path) -> DataSet:
 
 
 def encode_mask(crop: MaskCrop, size_hw: tuple[int, int]) -> Rle:
-    """Compressed RLE of the whole mask, at a cost that depends on the crop alone."""
+    """Encode a crop as compressed RLE of the whole image, in a time that depends on the crop's size alone."""
     height, width = size_hw
     columns, rows = np.nonzero(np.diff(crop.pixels.T, axis=1, prepend=False, append=False))
     changes, repeats = np.unique((columns + crop.x) * height + rows + crop.y, return_counts=True)
@@ -209,17 +221,19 @@ def encode_mask(crop: MaskCrop, size_hw: tuple[int, int]) -> Rle:
 
 
 def box_mask(xywh: Sequence[float], size_hw: tuple[int, int]) -> Rle:
+    """Return the mask of a filled box, given as x, y, width and height in pixels."""
     return rle.frPyObjects(np.clip([xywh], -(2**16), 2**16).astype(float), *size_hw)[0]
 
 
 def decode_mask(mask: Rle) -> MaskCrop:
+    """Decode compressed RLE to a crop."""
     # pycocotools decodes column by column, so the transpose is the contiguous view.
     pixels, y, x = MaskCrop.tight(rle.decode(mask).T.view(bool))
     return MaskCrop(np.ascontiguousarray(pixels.T), x, y)
 
 
 def annotations(instances: Instances, image_id: int, classes: tuple[str, ...]) -> list[dict[str, Any]]:
-    """COCO records with scores. Category i + 1 is `classes[i]`."""
+    """Convert instances to COCO annotations with scores. Category i + 1 is `classes[i]`."""
     return [
         {
             "image_id": image_id,
@@ -237,4 +251,5 @@ def annotations(instances: Instances, image_id: int, classes: tuple[str, ...]) -
 
 
 def categories(classes: tuple[str, ...]) -> list[dict[str, Any]]:
+    """Return COCO's list of categories, numbered from 1."""
     return [{"id": number, "name": name} for number, name in enumerate(classes, 1)]

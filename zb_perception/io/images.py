@@ -20,6 +20,7 @@ _DAMAGE = OSError, SyntaxError, ValueError
 
 
 def check_size(height: int, width: int) -> None:
+    """Raise `ZbError` if an image of this size in pixels is empty or past the limit."""
     if not 0 < height * width <= MAX_PIXELS or max(height, width) >= 2**15:
         raise ZbError(f"an image of {width}x{height} is empty or past the limit (67 megapixels, 32767 a side)")
 
@@ -37,7 +38,7 @@ def _open(source: Path | BinaryIO) -> Image.Image:
 
 
 def photo_size(path: Path) -> tuple[int, int]:
-    """Height and width of the upright photo."""
+    """Return the height and width in pixels of the upright photo, from its header."""
     try:
         with _open(path) as header:
             if header.format == "TIFF":
@@ -50,13 +51,16 @@ def photo_size(path: Path) -> tuple[int, int]:
 
 
 def photo_format(data: bytes) -> str:
-    """The suffix that suits these bytes."""
+    """Return the file suffix that suits an encoded image, such as `.jpg`."""
     name = str(_open(io.BytesIO(data)).format).lower()
     return ".jpg" if name in ("jpeg", "mpo") else f".{name}"
 
 
 def decode_image(data: bytes, *, upright: bool = True) -> np.ndarray:
-    """With Pillow: OpenCV 4 fills a truncated JPEG with grey, and turns only some formats upright."""
+    """Decode an image to RGB uint8 [H, W, 3]. With `upright`, apply its EXIF rotation.
+
+    This uses Pillow, since OpenCV 4 fills a truncated JPEG with grey, and rotates only some formats.
+    """
     return _pixels(_open(io.BytesIO(data)), upright)
 
 
@@ -73,6 +77,7 @@ def _pixels(image: Image.Image, upright: bool = True) -> np.ndarray:
 
 
 def decode_16_bit(data: bytes) -> np.ndarray:
+    """Decode a 16-bit grey image to uint16 [H, W]."""
     image = _open(io.BytesIO(data))
     if not image.mode.startswith("I"):
         raise ZbError(f"expected a 16-bit depth image, got {image.format} in the mode {image.mode}")
@@ -83,6 +88,7 @@ def decode_16_bit(data: bytes) -> np.ndarray:
 
 
 def read_photo(path: Path) -> np.ndarray:
+    """Read a photo as upright RGB uint8 [H, W, 3]. Raise `ZbError` naming the file and its fault."""
     try:
         return decode_image(path.read_bytes())
     except (ZbError, OSError) as error:
@@ -90,6 +96,8 @@ def read_photo(path: Path) -> np.ndarray:
 
 
 class Small(NamedTuple):
+    """A thumbnail of a photo, with the photo's size, EXIF orientation and time."""
+
     rgb: np.ndarray
     size_hw: tuple[int, int]
     """Of the whole, upright photo."""
@@ -99,7 +107,7 @@ class Small(NamedTuple):
 
 
 def read_small(path: Path, side: int) -> Small:
-    """An upright copy that fits a square. A JPEG is never decoded at its full size."""
+    """Read an upright thumbnail that fits a square of `side` pixels. A JPEG is never decoded at its full size."""
     size_hw, taken = photo_size(path), None
     try:
         with _open(path) as image:
@@ -117,5 +125,6 @@ def read_small(path: Path, side: int) -> Small:
 
 
 def write_photo(path: Path, rgb: np.ndarray) -> None:
+    """Write an RGB image in the format of the path's suffix."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(cv2.imencode(path.suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes())

@@ -15,12 +15,12 @@ VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"})
 
 
 def folded(name: str) -> str:
-    """The same for names that Windows or macOS takes as one."""
+    """Return a form of `name` that is equal for all names which Windows or macOS takes as the same file."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def find_media(paths: Sequence[Path], suffixes: frozenset[str] = PHOTO_SUFFIXES | VIDEO_SUFFIXES) -> dict[Path, Path]:
-    """Each file once, with its name below the folder in which it was found. Hidden files are left out."""
+    """Find the files that `paths` name or hold, without hidden ones. Map each to its name below its folder."""
     found: dict[Path, Path] = {}
     for path in paths:
         if path.is_dir():
@@ -39,7 +39,7 @@ def find_media(paths: Sequence[Path], suffixes: frozenset[str] = PHOTO_SUFFIXES 
 
 
 def sample_photos(paths: Sequence[Path], most: int = 16) -> list[np.ndarray]:
-    """Photos spread evenly over those that `paths` name."""
+    """Read up to `most` photos, spread evenly over those that `paths` name."""
     files = list(find_media(paths, PHOTO_SUFFIXES))
     return [read_photo(file) for file in files[:: max(math.ceil(len(files) / most), 1)]]
 
@@ -52,6 +52,7 @@ class OutputNames:
         self._copies: dict[str, int] = {}
 
     def claim(self, name: Path, suffix: str) -> Path:
+        """Return `name` with `suffix`, numbered if that name is already taken."""
         path = name.with_suffix(suffix)
         wanted = folded(str(path))
         while folded(str(path)) in self._taken:
@@ -62,6 +63,8 @@ class OutputNames:
 
 
 class Video:
+    """A video file, read frame by frame."""
+
     def __init__(self, path: Path) -> None:
         self.path, self._capture = path, cv2.VideoCapture(str(path), cv2.CAP_FFMPEG)
         if not self._capture.isOpened():
@@ -70,7 +73,7 @@ class Video:
         self.frame_rate: float = self._capture.get(cv2.CAP_PROP_FPS) or 30
 
     def frames(self) -> Iterator[np.ndarray]:
-        """RGB frames. Raises after the last readable one if the file is cut short."""
+        """Yield RGB frames. Raise `ZbError` after the last readable one if the file is cut short."""
         stated, count = int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0
         while (frame := self._capture.read())[0]:
             count += 1

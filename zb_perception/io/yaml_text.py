@@ -1,4 +1,4 @@
-"""YAML from users."""
+"""Reading YAML that users wrote."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +12,7 @@ _MAX_BYTES = 2**16
 
 
 def parse_yaml(text: str | bytes, source: object) -> Any:
+    """Parse YAML into plain values. Raise `ZbError` naming `source` if it is invalid, too large or has aliases."""
     try:
         if len(text) > _MAX_BYTES or any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text)):
             raise ZbError(f"{source}: YAML of more than 64 kB, or with aliases (*name), is not accepted")
@@ -21,6 +22,7 @@ def parse_yaml(text: str | bytes, source: object) -> Any:
 
 
 def read_mapping(path: Path) -> dict[Any, Any]:
+    """Read a YAML file that must hold a mapping."""
     with path.open("rb") as file:
         values = parse_yaml(file.read(_MAX_BYTES + 1), path)
     if not isinstance(values, dict):
@@ -29,7 +31,7 @@ def read_mapping(path: Path) -> dict[Any, Any]:
 
 
 def parse_overrides(texts: Sequence[str]) -> dict[str, Any]:
-    """Command-line `key=value` texts as a mapping."""
+    """Convert command-line `key=value` texts to a mapping. Each value is YAML."""
     if malformed := [text for text in texts if "=" not in text]:
         raise ZbError(f"{malformed[0]}: expected section.key=value, or name=value")
     return {key.strip(): parse_yaml(value, key) for key, value in (text.split("=", 1) for text in texts)}

@@ -1,1 +1,1 @@
-"""The ROS 2 node. Nothing outside this package imports rclpy."""
+"""The ROS 2 node, and the other processes that talk to ROS."""

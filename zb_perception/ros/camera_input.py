@@ -10,8 +10,8 @@ from rclpy.clock import Clock
 from rclpy.node import Node, SubscriptionEventCallbacks
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from zb_perception.io.arrival import COMPRESSED, RAW, Arrival
 from zb_perception.io.camera_presets import CameraPreset
+from zb_perception.messages.serialized_image import COMPRESSED, RAW, SerializedImage
 from zb_perception.ros.publishers import ros_type
 
 _LOOK_EVERY_SECONDS = 0.2
@@ -29,7 +29,9 @@ class CameraInput:
     Best effort would match every publisher, but loses most large frames from a reliable one with default DDS settings.
     """
 
-    def __init__(self, node: Node, topics: Sequence[str], on_frame: Callable[[Arrival], None], clock: Clock) -> None:
+    def __init__(
+        self, node: Node, topics: Sequence[str], on_frame: Callable[[SerializedImage], None], clock: Clock
+    ) -> None:
         self._node, self._on_frame = node, on_frame
         self._names: dict[str, str] = {node.resolve_topic_name(name): name for name in topics}
         self.topic = next(iter(self._names))
@@ -61,12 +63,13 @@ class CameraInput:
         self._subscription = self._node.create_subscription(
             ros_type(type_name),
             self._names[topic],
-            lambda serialised: self._on_frame(Arrival(serialised, type_name, time.monotonic(), topic=topic)),
+            lambda serialised: self._on_frame(SerializedImage(serialised, type_name, time.monotonic(), topic=topic)),
             QoSProfile(depth=1, reliability=reliability),
             event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
             raw=True,
         )
 
     def close(self) -> None:
+        """Stop subscribing."""
         self._node.destroy_timer(self._timer)
         self._node.destroy_subscription(self._subscription)

@@ -26,13 +26,13 @@ def users_setup() -> str | None:
 
 
 def profile_path() -> Path:
-    """A profile's transports add to ROS's own, so where ROS is kept to this computer it must name no network."""
+    """Return the profile for large images. Where ROS is kept to this computer, it is one with no network transport."""
     discovery_range = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "").upper()
     local = os.environ.get("ROS_LOCALHOST_ONLY") == "1" or discovery_range in ("LOCALHOST", "OFF")
     return Path(str(files("zb_config")), "fastdds_localhost.xml" if local else "fastdds.xml")
 
 
 def use_profile() -> None:
-    """Apply it to this process, unless the user has set up Fast DDS in a way of their own."""
+    """Apply the profile to this process, unless the user has configured Fast DDS."""
     if not users_setup():
         os.environ.update(dict.fromkeys(variables_to_set(), str(profile_path())))

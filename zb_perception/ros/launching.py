@@ -23,6 +23,8 @@ PARAMETERS = {
 
 
 class NodePlan(NamedTuple):
+    """How perception.launch.py starts the node."""
+
     params_file: str
     overrides: dict[str, type]
     """The parameters that a launch argument overrides, and their types."""
@@ -31,6 +33,8 @@ class NodePlan(NamedTuple):
 
 
 class ReplayPlan(NamedTuple):
+    """How replay.launch.py starts the node, the player and RViz."""
+
     node_arguments: dict[str, str]
     """For perception.launch.py."""
     player_arguments: list[str]
@@ -55,8 +59,8 @@ def plan_node(arguments: Mapping[str, str]) -> NodePlan:
 
 def plan_replay(arguments: Mapping[str, str]) -> ReplayPlan:
     """Interpret the arguments of replay.launch.py, and find the camera's topics in its bag."""
-    from zb_perception.io.bag_reading import Bag
-    from zb_perception.io.camera_topics import find_camera
+    from zb_perception.bags.camera_topics import find_camera
+    from zb_perception.bags.reader import Bag
 
     path = Path(arguments["bag"]).expanduser().absolute()
     topics = Bag(path).topics

@@ -7,6 +7,8 @@ _T = TypeVar("_T")
 
 
 class Mailbox(Generic[_T]):
+    """Hands the newest item from one thread to another, and counts those that were overtaken."""
+
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._item: _T | None = None
@@ -14,6 +16,7 @@ class Mailbox(Generic[_T]):
         self.received = self.overtaken = 0
 
     def put(self, item: _T) -> None:
+        """Store an item in place of any that was not taken."""
         with self._changed:
             self.received += 1
             self.overtaken += self._item is not None
@@ -21,13 +24,14 @@ class Mailbox(Generic[_T]):
             self._changed.notify()
 
     def take(self, timeout_seconds: float) -> _T | None:
-        """The newest item, or None after the timeout or once closed."""
+        """Remove and return the newest item. Return None after the timeout, or once closed."""
         with self._changed:
             self._changed.wait_for(lambda: self.closed or self._item is not None, timeout_seconds)
             item, self._item = self._item, None
             return None if self.closed else item
 
     def close(self) -> None:
+        """Wake the taker, and give it nothing more."""
         with self._changed:
             self.closed = True
             self._changed.notify()

@@ -13,6 +13,7 @@ _FAREWELL_SECONDS = 0.1
 
 
 def run(arguments: list[str]) -> None:
+    """Run the node with these ROS arguments until SIGINT or SIGTERM."""
     with ros_context(arguments) as stopping:
         node, executor = PerceptionNode(), SingleThreadedExecutor()
         try:

@@ -1,29 +1,32 @@
 """The lifecycle node."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
-from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 
+from zb_perception.common.timings import Timings
 from zb_perception.errors import ZbError
 from zb_perception.inference.ensemble import Ensemble
 from zb_perception.io.camera_presets import camera_preset
-from zb_perception.placement import Placement
+from zb_perception.pipeline.settings import LIVE, Settings
+from zb_perception.pipeline.stages import MaskStage, StageContext, TargetStage, load
+from zb_perception.pipeline.synchronizer import FrameSynchronizer
+from zb_perception.pipeline.unknown_parameters import UnknownParameters, describe_unknown
+from zb_perception.pipeline.watchdog import Watchdog
 from zb_perception.ros.camera_input import CameraInput, input_topics
 from zb_perception.ros.diagnostics import Monitor
-from zb_perception.ros.locator import Locator
+from zb_perception.ros.mask_thread import MaskThread
 from zb_perception.ros.publishers import Publishers
 from zb_perception.ros.target_inputs import listen_to_planner, listen_to_sensors
-from zb_perception.ros.worker import Worker
-from zb_perception.settings import LIVE, Settings, intended_name, unknown_parameter
-from zb_perception.stages import MaskStage, TargetStage, load
-from zb_perception.targets.settings import TargetSettings
-from zb_perception.timings import Timings
+from zb_perception.ros.target_thread import TargetThread
 
 # With the default input_timeout, diagnostics so turn stale within a second.
 _DIAGNOSE_EVERY_SECONDS = 0.2
@@ -34,38 +37,42 @@ class PerceptionNode(LifecycleNode):
 
     def __init__(self) -> None:
         # rclpy refuses an unknown parameter without naming it, so that is left to `_change_settings`.
-        super().__init__("zb_perception", allow_undeclared_parameters=True)
+        super().__init__(
+            "zb_perception", allow_undeclared_parameters=True, automatically_declare_parameters_from_overrides=True
+        )
         self.failure = ""
         """Why the last attempt to configure failed."""
         self._models: Ensemble | None = None
-        self._locator: Locator | None = None
-        self._misspelt: dict[str, str] = {}
-        """Parameters that were probably meant, and the names that were given for them."""
+        self._target_thread: TargetThread | None = None
+        self._unknown = UnknownParameters(self.get_parameters_by_prefix(""))
         self._monitor: Monitor | None = None
         self._configured, self._active = ExitStack(), ExitStack()
         self.settings = self._declare_settings()
         self.add_on_set_parameters_callback(self._change_settings)
+        for service in self.services:
+            if service.srv_type is ChangeState:
+                service.callback = partial(self._change_state, service.callback)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         # Simulated time stands still when a bag ends, which is just when diagnostics must turn stale.
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(_DIAGNOSE_EVERY_SECONDS, self._diagnose, clock=self._steady)
 
     def _declare_settings(self) -> Settings:
+        """Declare the node's parameters. What was given at the start is already declared, and that is undone first."""
+        for name in self._unknown.names:
+            self.get_logger().warning(describe_unknown(name))
+        for name in filter(self.has_parameter, [*self._unknown.names, *Settings.model_fields]):
+            self.undeclare_parameter(name)
         values = {}
         for name, field in Settings.model_fields.items():
             # With static typing ROS would refuse `score_threshold: 1` for not being a double.
             descriptor = ParameterDescriptor(description=field.description, dynamic_typing=True)
             values[name] = self.declare_parameter(name, field.default, descriptor).value
-        for name in self._parameter_overrides:
-            if not self.has_parameter(name) and not name.startswith("qos_overrides."):
-                if meant := intended_name(name):
-                    self._misspelt[meant] = name
-                self.get_logger().warning(unknown_parameter(name))
         return Settings.parse(values, source="parameter")
 
     def _change_settings(self, parameters: list[Parameter]) -> SetParametersResult:
         if unknown := [parameter.name for parameter in parameters if not self.has_parameter(parameter.name)]:
-            return SetParametersResult(successful=False, reason=unknown_parameter(unknown[0]))
+            return SetParametersResult(successful=False, reason=describe_unknown(unknown[0]))
         changes = {
             parameter.name: parameter.value for parameter in parameters if parameter.name in Settings.model_fields
         }
@@ -80,15 +87,11 @@ class PerceptionNode(LifecycleNode):
             self._models.set_score_threshold(settings.threshold)
             self._pipeline.settings = settings
         self.settings = settings
-        self._misspelt = {meant: name for meant, name in self._misspelt.items() if meant not in changes}
-        if self._locator is not None:
-            self._locator.input_timeout, self._locator.stage.veto = settings.input_timeout, self._veto()
+        self._unknown.correct(changes)
+        if self._target_thread is not None:
+            self._target_thread.watchdog.timeout = settings.input_timeout
+            self._target_thread.stage.veto = self._unknown.veto
         return SetParametersResult(successful=True)
-
-    def _veto(self) -> str:
-        """A default must not stand in for a tool's size or a limit that the user believes to be set."""
-        slips = [(name, meant) for meant, name in self._misspelt.items() if meant in TargetSettings.model_fields]
-        return "; ".join(f"the parameter {name} is unknown; set {meant}" for name, meant in slips)
 
     def _load(self) -> None:
         models, self._pipeline = load(self.settings)
@@ -112,26 +115,26 @@ class PerceptionNode(LifecycleNode):
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         assert self._models is not None
-        settings, placement = self.settings, Placement(self.settings)
-        timings, parts = Timings(), (self._pipeline, placement, self._results)
-        targets = TargetStage(*parts, settings.target_frame, timings)
-        targets.veto = self._veto()
-        self._locator = locator = Locator(targets, timings, self.get_logger(), settings.input_timeout)
-        worker = Worker(MaskStage(self._models, *parts, timings), locator, self.get_logger())
-        # The targets are withdrawn first, since the worker may be long in the back end.
-        self._active.callback(worker.stop)
-        self._active.callback(locator.stop)
+        settings, synchronizer = self.settings, FrameSynchronizer(self.settings)
+        context = StageContext(self._pipeline, synchronizer, Watchdog(settings.input_timeout), self._results, Timings())
+        targets = TargetStage(settings.target_frame, context)
+        targets.veto = self._unknown.veto
+        self._target_thread = target_thread = TargetThread(targets, self.get_logger())
+        mask_thread = MaskThread(MaskStage(self._models, context), target_thread, self.get_logger())
+        # The targets are withdrawn first, since the mask thread may be long in the back end.
+        self._active.callback(mask_thread.stop)
+        self._active.callback(target_thread.stop)
         images = input_topics(self, "image", camera_preset(settings.camera_preset))
-        camera = CameraInput(self, images, worker.offer, self._steady)
+        camera = CameraInput(self, images, mask_thread.offer, self._steady)
         self._active.callback(camera.close)
-        depth = listen_to_sensors(self, placement, settings, self._steady, self._active)
-        self._monitor = Monitor(worker, camera, locator, depth)
+        depth = listen_to_sensors(self, synchronizer, settings, self._steady, self._active)
+        self._monitor = Monitor(mask_thread, camera, target_thread, depth)
         self.get_logger().info(f"listening on {camera.candidates}")
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
         self._active.close()
-        self._locator = self._monitor = None
+        self._target_thread = self._monitor = None
         return TransitionCallbackReturn.SUCCESS
 
     def on_cleanup(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
@@ -142,11 +145,11 @@ class PerceptionNode(LifecycleNode):
 
     on_shutdown = on_error = on_cleanup
 
-    def _LifecycleNodeMixin__on_change_state(self, request: Any, response: Any) -> Any:
-        """rclpy's own handler raises on a transition that the state does not allow, which would end the process."""
+    def _change_state(self, handler: Callable[[Any, Any], Any], request: Any, response: Any) -> Any:
+        """Call rclpy's handler, which up to Jazzy raises on a transition that the state does not allow."""
         try:
-            return super()._LifecycleNodeMixin__on_change_state(request, response)
-        except rclpy_implementation.RCLError as error:
+            return handler(request, response)
+        except RuntimeError as error:
             self.get_logger().error(f"refused a lifecycle request: {error}")
             response.success = False
             return response
@@ -166,9 +169,9 @@ class PerceptionNode(LifecycleNode):
         if self._models is not None and self._models.gpu_fault:
             status.level = max(status.level, DiagnosticStatus.WARN)
             status.message += f" The NVIDIA GPU is not used: {self._models.gpu_fault}."
-        if self._misspelt:
+        if self._unknown.misspelt:
             status.level = max(status.level, DiagnosticStatus.WARN)
-            status.values.append(KeyValue(key="misspelt_parameters", value=", ".join(self._misspelt.values())))
+            status.values.append(KeyValue(key="misspelt_parameters", value=", ".join(self._unknown.misspelt.values())))
         message = DiagnosticArray(status=[status])
         message.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(message)

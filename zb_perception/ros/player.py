@@ -12,16 +12,16 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
-from zb_perception.io.arrival import Arrival
-from zb_perception.io.bag_files import Entry
-from zb_perception.io.bag_reading import TF_TOPICS, Bag
-from zb_perception.io.camera_topics import find_camera
-from zb_perception.io.messages import as_cdr
+from zb_perception.bags.camera_topics import find_camera
+from zb_perception.bags.reader import TF_TOPICS, Bag
+from zb_perception.bags.storage import Entry
+from zb_perception.messages.cdr import as_cdr
+from zb_perception.messages.serialized_image import SerializedImage
 from zb_perception.ros.process import ros_context
 from zb_perception.ros.publishers import ros_type
 
 Spin = Callable[[float], None]
-_PATIENCE_SECONDS, _SETTLE_SECONDS, _LONGEST_PAUSE_SECONDS = 10, 1, 10
+_ANSWER_TIMEOUT_SECONDS, _SETTLE_SECONDS, _LONGEST_PAUSE_SECONDS = 10, 1, 10
 _log = logging.getLogger(__name__)
 
 
@@ -31,6 +31,8 @@ def _wait(spin: Spin, end: float, until: Callable[[], bool] = bool) -> None:
 
 
 class Player:
+    """Publishes a bag's messages and its clock."""
+
     def __init__(self, node: Any, types: Mapping[str, str], image: str, *, relative: bool = False) -> None:
         """`types` are those of the topics to play. If `relative`, they go into the namespace of `node`."""
         self._image, self._publishers = image, {}
@@ -43,12 +45,16 @@ class Player:
         self._clock = node.create_publisher(Clock, "/clock"[relative:], 1)
 
     def heard_on(self, topics: Iterable[str]) -> bool:
+        """Return whether each of `topics` has a subscriber."""
         return all(self._publishers[topic].get_subscription_count() for topic in topics)
 
     def play(
         self, entries: Iterable[Entry], spin: Spin, rate: float = 1, answered: Callable[[int], bool] | None = None
     ) -> None:
-        """With `answered`, it waits for each frame's answer, so that a slow computer drops none."""
+        """Publish `entries` at `rate` times their recorded speed.
+
+        With `answered`, wait until it is true of each frame's stamp, so that a slow computer drops none.
+        """
         due, latest_ns, awaited = time.monotonic(), None, None
         for entry in entries:
             if entry.topic not in self._publishers:
@@ -61,17 +67,20 @@ class Player:
             _wait(spin, due)
             if entry.topic == self._image and answered:
                 if awaited:
-                    _wait(spin, time.monotonic() + _PATIENCE_SECONDS, awaited)
-                stamp_ns, due = Arrival(entry.serialised, entry.type_name, ros1=entry.ros1).stamp_ns, time.monotonic()
+                    _wait(spin, time.monotonic() + _ANSWER_TIMEOUT_SECONDS, awaited)
+                stamp_ns, due = (
+                    SerializedImage(entry.serialised, entry.type_name, ros1=entry.ros1).stamp_ns,
+                    time.monotonic(),
+                )
                 self.sent_at[stamp_ns], awaited = due, partial(answered, stamp_ns)
             self._clock.publish(Clock(clock=Time(nanoseconds=latest_ns).to_msg()))
             self._publishers[entry.topic].publish(as_cdr(entry.serialised, entry.type_name, ros1=entry.ros1))
         if awaited:
-            _wait(spin, time.monotonic() + _PATIENCE_SECONDS, awaited)
+            _wait(spin, time.monotonic() + _ANSWER_TIMEOUT_SECONDS, awaited)
 
 
 def run(arguments: list[str], path: Path, given: tuple[str | None, ...], rate: float, *, loop: bool) -> None:
-    """`given` are the colour, info and depth topics, where the user has named them."""
+    """Play a bag's camera and TF. `given` are the colour, info and depth topics, where the user has named them."""
     bag = Bag(path)
     camera = find_camera(bag.topics, *given)
     types = {name: topic.type_name for name, topic in bag.topics.items() if name in (*camera, *TF_TOPICS)}

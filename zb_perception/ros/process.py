@@ -18,7 +18,10 @@ _GRACE_SECONDS = 1.5
 
 
 def _watch(pipe: int, stopping: threading.Event) -> None:
-    """Python's handlers wait for the main thread, which may spend minutes in an engine's build."""
+    """End the process soon after a signal.
+
+    Python's own handlers wait for the main thread, which may be building an engine.
+    """
     while os.read(pipe, 1)[0] not in _SIGNALS:
         pass
     stopping.set()
@@ -28,7 +31,10 @@ def _watch(pipe: int, stopping: threading.Event) -> None:
 
 @contextmanager
 def ros_context(arguments: list[str]) -> Iterator[threading.Event]:
-    """Yields an event that a signal sets. ROS's own handlers would end the context before results were withdrawn."""
+    """Initialise rclpy, and yield an event that SIGINT or SIGTERM sets.
+
+    ROS's own handlers would end the context before the results were withdrawn.
+    """
     stopping, (reading, writing) = threading.Event(), os.pipe()
     os.set_blocking(writing, False)
     signal.set_wakeup_fd(writing)

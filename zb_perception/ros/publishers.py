@@ -6,19 +6,21 @@ from typing import Any
 
 from rclpy.node import Node
 
-from zb_perception.io.messages import serialise
-from zb_perception.topics.outputs import MASK_TOPICS, TARGET_TOPICS
+from zb_perception.messages.cdr import serialise
+from zb_perception.pipeline.outputs import MASK_TOPICS, TARGET_TOPICS
 
 
 def ros_type(type_name: str) -> Any:
+    """Return rclpy's class for a type name such as `sensor_msgs/msg/Image`."""
     package, _, name = type_name.split("/")
     return getattr(importlib.import_module(f"{package}.msg"), name)
 
 
 class Publishers:
-    """Reliable, which every subscriber can hear, and volatile, so that none gets an old result.
+    """The node's output topics.
 
-    Targets have a queue of one, so that a slow subscriber is not sent those that newer ones replace.
+    They are reliable and volatile, so any subscriber can hear them and none gets an old result. Targets have a queue of
+    one, so that a slow subscriber is not sent those that newer ones replace.
     """
 
     def __init__(self, node: Node) -> None:
@@ -29,7 +31,10 @@ class Publishers:
         }
 
     def send(self, topic: str, build: Callable[[], Any]) -> None:
-        """As bytes: rclpy's own messages check every field in Python on Humble."""
+        """Publish `build()` if the topic is wanted.
+
+        It goes as bytes, since Humble's rclpy checks every field in Python.
+        """
         if topic == "detections" or self._publishers[topic].get_subscription_count():
             self._publishers[topic].publish(bytes(serialise(build())))
 
@@ -37,5 +42,6 @@ class Publishers:
         return int(self._node.get_clock().now().nanoseconds)
 
     def close(self) -> None:
+        """Destroy the publishers."""
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)

@@ -10,11 +10,11 @@ import rclpy
 from rclpy.clock import Clock, ClockType
 from rclpy.qos import qos_profile_sensor_data
 
-from zb_perception.io.arrival import Arrival
-from zb_perception.io.bag_files import Entry
-from zb_perception.io.bag_reading import INFO_TYPE, TF_TYPE
+from zb_perception.bags.camera_topics import CameraTopics
+from zb_perception.bags.reader import INFO_TYPE, TF_TYPE
+from zb_perception.bags.storage import Entry
 from zb_perception.io.camera_presets import camera_preset
-from zb_perception.io.camera_topics import CameraTopics
+from zb_perception.messages.serialized_image import SerializedImage
 from zb_perception.ros.camera_input import CameraInput, input_topics
 from zb_perception.ros.process import ros_context
 from zb_perception.ros.publishers import ros_type
@@ -37,8 +37,8 @@ def sampling(
     def add(topic: str, type_name: str, serialised: bytes) -> None:
         queue.append(Entry(topic, type_name, time.monotonic_ns(), serialised))
 
-    def add_image(arrival: Arrival) -> None:
-        add(arrival.topic, arrival.type_name, arrival.serialised)
+    def add_image(image: SerializedImage) -> None:
+        add(image.topic, image.type_name, image.serialised)
 
     with ros_context(["zb", "--ros-args", *(word for rule in remappings for word in ("-r", rule))]) as stopping:
         node = rclpy.create_node("zb_doctor")

@@ -20,7 +20,7 @@ _EDGE_PX, _NETWORK_EDGE_PX, _RADIUS_SHARE, _BEND_RADIANS = 0.5, 0.85, 0.04, 0.04
 def _errors(scene: Scene, fork: Fork) -> tuple[Vec, float]:
     """Standard deviations of the cut along its X, Y and Z, and of its axis. A narrow fork magnifies those along X."""
     rod, parent = fork.rod, fork.parents[0][1]
-    sideways = (_NETWORK_EDGE_PX if scene.instances.origins else _EDGE_PX) * rod.point[2] / scene.camera.fx
+    sideways = (_NETWORK_EDGE_PX if scene.instances.trusts else _EDGE_PX) * rod.point[2] / scene.camera.fx
     in_depth = math.hypot(rod.depth_error, sideways)
     way = across(rod.axis, parent.axis)
     from_depth = dot(unit(way), unit(rod.point)) * math.hypot(in_depth, parent.depth_error)
@@ -50,7 +50,7 @@ def _objection(scene: Scene, index: int, fork: Fork, up: Vec | None, settings: T
 
 def forbidden(scene: Scene, index: int, up: Vec | None, settings: TargetSettings) -> Refusal | None:
     """Why no view at all could justify this cut."""
-    origin = scene.instances.origin(index)
+    origin = scene.instances.trust(index)
     if up is None:
         return "no_gravity"
     if not origin.knows_retained:

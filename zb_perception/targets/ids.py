@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zb_perception.classes import BRANCHES
+from zb_perception.geometry.boxes import box_iou, grow
 from zb_perception.instances import Instances
 
 _REMEMBER_FRAMES, _LEAST_IOU, _MARGIN_SHARE = 10, 0.25, 0.01
@@ -50,12 +51,9 @@ class Ids:
     def assign(self, instances: Instances) -> tuple[str, ...]:
         """By the overlap of boxes, grown a little for thin wood. A branch keeps its id when its class changes."""
         kinds = ["wood" if name in BRANCHES else name for name in instances.class_names]
-        boxes = instances.boxes + np.array([-1, -1, 1, 1]) * _MARGIN_SHARE * max(instances.size_hw)
+        boxes = grow(instances.boxes, _MARGIN_SHARE * max(instances.size_hw))
         with self._lock:
-            old = np.array([box.xyxy for box in self._boxes]).reshape(-1, 4)
-            sides = np.minimum(boxes[:, None, 2:], old[:, 2:]) - np.maximum(boxes[:, None, :2], old[:, :2])
-            shared = np.maximum(sides, 0).prod(-1)
-            iou = shared / ((boxes[:, 2:] - boxes[:, :2]).prod(1)[:, None] + (old[:, 2:] - old[:, :2]).prod(1) - shared)
+            iou = box_iou(boxes, np.array([box.xyxy for box in self._boxes]).reshape(-1, 4))
             alike = np.array(kinds, object)[:, None] == np.array([box.kind for box in self._boxes], object)
             pairs = match((1 - iou * alike) / (1 - _LEAST_IOU))
             ids = tuple(self._boxes[pairs[row]].id if row in pairs else self.new() for row in range(len(boxes)))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zb_perception import vectors
 from zb_perception.camera import Camera
+from zb_perception.geometry import vectors
 from zb_perception.targets.cloud import Cloud
 from zb_perception.targets.compiled import Table, Table32, Vector, inner, kernel
 from zb_perception.targets.own_points import own_points

@@ -8,6 +8,7 @@ import numpy as np
 from zb_perception.camera import Camera
 from zb_perception.classes import CLUSTER, INTERFERING
 from zb_perception.errors import ZbError
+from zb_perception.geometry.vectors import length, unit
 from zb_perception.instances import Instances
 from zb_perception.targets.approach import with_approach
 from zb_perception.targets.cloud import Cloud
@@ -19,7 +20,6 @@ from zb_perception.targets.scene import Scene
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.target import Target
 from zb_perception.targets.triples import vec
-from zb_perception.vectors import length, unit
 
 CLOUD_BEYOND_RANGE_M = 0.25
 
@@ -67,7 +67,7 @@ def find_targets(
     scene = Scene(instances, camera, np.asarray(depth_m), rgb, self_mask)
     cloud, targets = Cloud.of(scene, chosen.max_range + CLOUD_BEYOND_RANGE_M), []
     for target in measure(scene, None if up is None else direction(up), chosen):
-        if target.instance is not None and instances.origin(target.instance).certainty < chosen.min_certainty:
+        if target.instance is not None and instances.trust(target.instance).certainty < chosen.min_certainty:
             target = target.refused("class_unsure")
         if not target.refusal:
             target = with_approach(target, [obstacles(scene, cloud, target, np.eye(3), chosen)], (0, 0, 0), chosen)

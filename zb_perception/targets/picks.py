@@ -62,7 +62,7 @@ def measure_pick(scene: Scene, index: int, up: Vec | None, settings: TargetSetti
     rotation = frame(axis, unit(across(view, axis)))
     size = 2 * np.sqrt(rotation.T.dot(shape).dot(rotation).diagonal())
     sideways, in_depth = radius * (0.075 + 0.25 * hidden), radius * (0.125 + 0.25 * hidden)
-    if scene.instances.origins:  # A network's mask errs in much the same way from frame to frame.
+    if scene.instances.trusts:  # A network's mask errs in much the same way from frame to frame.
         sideways, in_depth = 1.6 * sideways, 1.4 * in_depth
     covariance = np.multiply.outer(view, scaled(view, in_depth**2 - sideways**2))
     covariance.flat[::4] += sideways**2

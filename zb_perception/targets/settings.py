@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, model_validator
 
 from zb_perception.camera import MAX_STEREO_BASELINE_M
-from zb_perception.schema import Fraction, Schema
+from zb_perception.common.schema import Fraction, Schema
 
 _Size = Annotated[float, Field(gt=0, le=0.5)]
 _Gap = Annotated[float, Field(ge=0, le=0.1)]

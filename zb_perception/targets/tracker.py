@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zb_perception.classes import RETAINED
+from zb_perception.geometry.vectors import across, length
 from zb_perception.targets.approach import with_approach
 from zb_perception.targets.cloud import Cloud
 from zb_perception.targets.conflicts import settle_conflicts
@@ -19,7 +20,6 @@ from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.target import Refusal, Target
 from zb_perception.targets.track import Track
 from zb_perception.targets.triples import vec
-from zb_perception.vectors import across, length
 
 # For how long a stale track is still listed and keeps what was seen around it, and for how long it keeps its id.
 _LISTED_SECONDS, _REMEMBER_SECONDS, _MOST_TRACKS = 2, 30, 5000
@@ -94,7 +94,7 @@ class Tracker:
                 track = Track(self._ids.new() if taken else name, sighting)
                 self._tracks[track.id] = track
                 tracks.append(track)
-            track.add(sighting, scene.instances.origin(sighting.instance).certainty)
+            track.add(sighting, scene.instances.trust(sighting.instance).certainty)
             self._ids.rename(name, track.id)
             seen.add(track.id)
         return seen

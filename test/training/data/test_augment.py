@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from zb_perception.instances import MaskCrop
 from zb_perception.io.coco import read_data_set
+from zb_training.data.anchors import with_clustered_anchors
 from zb_training.data.augment import augmented
 from zb_training.data.batches import to_truth
-from zb_training.data.fitting import with_clustered_anchors
 from zb_training.data.samples import CROWD, Sample, load_sample
 from zb_training.recipe import Augment, load_recipe, shipped
 

@@ -12,7 +12,7 @@ from zb_perception import ZbError
 from zb_perception.instances import MaskCrop
 from zb_perception.io.coco import read_data_set
 from zb_perception.shipped import DEMO_BAG, STARTER_MODEL
-from zb_training.fit import train
+from zb_training.fitting.fit import train
 from zb_training.labelling.box_masks import label_boxes
 from zb_training.labelling.splitting import split
 from zb_training.recipe import load_recipe

@@ -11,7 +11,7 @@ from zb_perception import ZbError
 from zb_perception.io.coco import read_data_set
 from zb_perception.io.images import read_photo
 from zb_training.data.leaks import refuse_leak
-from zb_training.labelling import lookalikes
+from zb_training.labelling import near_duplicates
 from zb_training.labelling.splitting import split
 
 
@@ -82,8 +82,8 @@ def test_training_refuses_a_validation_set_with_a_copy(tmp_path):
 
 def test_like_shapes_before_a_plain_background_are_no_copies(tmp_path):
     rng, paths = np.random.default_rng(0), [tmp_path / f"{number}.png" for number in range(60)]
-    keys = [lookalikes.keys_of(save_photo(path, drawings.scene(rng)[0])) for path in paths]
-    assert not list(lookalikes.alike_pairs(paths, keys))
+    keys = [near_duplicates.keys_of(save_photo(path, drawings.scene(rng)[0])) for path in paths]
+    assert not list(near_duplicates.duplicate_pairs(paths, keys))
 
 
 def test_check_names_each_fault_and_draws_a_sheet(tmp_path):
@@ -103,11 +103,11 @@ def test_check_names_each_fault_and_draws_a_sheet(tmp_path):
 
 def test_real_photos_are_matched_with_their_copies_and_no_others(reference_data, tmp_path):
     originals = [photo.path for photo in read_data_set(reference_data / "grapes" / "train.json").photos]
-    index = lookalikes.Index(originals, list(map(lookalikes.keys_of, originals)))
+    index = near_duplicates.Index(originals, list(map(near_duplicates.keys_of, originals)))
     found = [
-        index.lookalike_of(save_photo(tmp_path / f"{path.stem}{name}.jpg", copy)) == path
+        index.duplicate_of(save_photo(tmp_path / f"{path.stem}{name}.jpg", copy)) == path
         for path in originals[::4]
         for name, copy in copies(read_photo(path)).items()
     ]
     assert np.mean(found) > 0.95
-    assert not any(index.lookalike_of(p.path) for p in read_data_set(reference_data / "grapes" / "test.json").photos)
+    assert not any(index.duplicate_of(p.path) for p in read_data_set(reference_data / "grapes" / "test.json").photos)

@@ -6,7 +6,7 @@ from helpers import QUICK
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from zb_training.cpu_speedups import use_fast_depthwise
+from zb_training.fitting.cpu_speedups import use_fast_depthwise
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.model.rpn import Rpn
 from zb_training.model.sk_attention import SkAttention

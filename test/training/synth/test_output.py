@@ -7,13 +7,13 @@ from helpers import zb_error, zb_json
 from pycocotools import mask as rle
 from scipy.spatial.transform import Rotation
 
+from zb_perception.bags.reader import Bag
 from zb_perception.camera import Camera
 from zb_perception.classes import CLASSES
-from zb_perception.io import messages
-from zb_perception.io.bag_reading import Bag
+from zb_perception.geometry.vectors import transformed
 from zb_perception.io.coco import read_data_set
-from zb_perception.io.image_messages import compressed_to_rgb
-from zb_perception.vectors import transformed
+from zb_perception.messages import cdr
+from zb_perception.messages.images import compressed_to_rgb
 from zb_training.synth.orchard import Choices, Orchard
 from zb_training.synth.stereo import stereo_depth
 
@@ -71,9 +71,7 @@ def test_a_bags_tf_depth_and_truth_agree(tmp_path):
     zb_json("synth", "--out", tmp_path / "bag", "--bag", "--frames", 3, "--season", "winter", "--seed", 3)
     topics = {}
     for entry in Bag(tmp_path / "bag"):
-        topics.setdefault(entry.topic, []).append(
-            messages.typestore().deserialize_cdr(entry.serialised, entry.type_name)
-        )
+        topics.setdefault(entry.topic, []).append(cdr.typestore().deserialize_cdr(entry.serialised, entry.type_name))
     colour, info = topics["/camera/color/image_raw/compressed"], topics["/camera/color/camera_info"][0]
     assert (len(colour), compressed_to_rgb(colour[0]).shape) == (3, (384, 640, 3))
     world_from_camera = np.eye(4)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from zb_perception.classes import BRANCHES
-from zb_perception.vectors import degrees_between, distance_to_line
+from zb_perception.geometry.vectors import degrees_between, distance_to_line
 from zb_training.synth import pruning_rules, truth, wood
 from zb_training.synth.pruning_rules import UP
 from zb_training.synth.tree import Branch, grow_tree, heading
@@ -53,11 +53,11 @@ def test_trees_taper_hang_together_and_follow_the_rules(seed):
 
 def test_bark_and_thorns_do_not_depend_on_a_branchs_class():
     branches = grow_tree(np.random.default_rng(0), 0.3)
-    before = wood.clothe(branches, np.random.default_rng(1), pepper=True)
+    before = wood.add_bark(branches, np.random.default_rng(1), pepper=True)
     for branch in branches:
         branch.class_name = "upright"
     assert np.array_equal(
-        np.vstack(before.cones), np.vstack(wood.clothe(branches, np.random.default_rng(1), pepper=True).cones)
+        np.vstack(before.cones), np.vstack(wood.add_bark(branches, np.random.default_rng(1), pepper=True).cones)
     )
 
 

@@ -13,6 +13,7 @@ from zb_perception.io.coco import Rle
 
 
 def decode_brush(data: bytes, size_hw: tuple[int, int]) -> Rle:
+    """Decode the run-length bytes of a brush mask to a mask of `size_hw`."""
     place = 0
 
     def take(bits: int) -> int:

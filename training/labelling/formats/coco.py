@@ -10,8 +10,8 @@ from pydantic import ConfigDict, NonNegativeInt
 from zb_perception.errors import ZbError
 from zb_perception.io import coco
 from zb_perception.io.images import check_size, photo_size
-from zb_training.labelling.export import Export
-from zb_training.labelling.sheets import Ledger, Shape, Sheet, box_corners, outline
+from zb_training.labelling.annotations import AnnotatedImage, ImportLog, Shape, box_corners, outline
+from zb_training.labelling.label_export import LabelExport
 
 _KEPT_OF_IMAGES = ("tree", "taken")
 
@@ -73,7 +73,8 @@ def _shape(where: str, record: Any, names: dict[str, str]) -> Shape:
     return shape
 
 
-def read(export: Export, path: Path, content: Any, ledger: Ledger) -> Iterator[Sheet]:
+def read(export: LabelExport, path: Path, content: Any, log: ImportLog) -> Iterator[AnnotatedImage]:
+    """Yield the photos of a COCO file's `content`, with their masks or boxes."""
     file = _File.parse(content, source="not a COCO data set")
     names = {category.id: category.name for category in file.categories}
     images = Counter(image.id for image in file.images)
@@ -81,13 +82,13 @@ def read(export: Export, path: Path, content: Any, ledger: Ledger) -> Iterator[S
         raise ZbError("two images or two categories share an id")
     records = defaultdict(list)
     for number, record in enumerate(file.annotations, 1):
-        with ledger.skipping(path, f"annotation {number}"):
+        with log.skipping(path, f"annotation {number}"):
             if (owner := _Owner.parse(record, source="malformed").image_id) not in images:
                 raise ZbError(f"the file lists no image {owner}")
             records[owner].append((f"annotation {number}", record))
     info = file.info if isinstance(file.info, dict) else {}
     for image in file.images:
-        with ledger.skipping(path, f"{image.file_name} and its {len(records[image.id])} shapes"):
+        with log.skipping(path, f"{image.file_name} and its {len(records[image.id])} shapes"):
             photo = export.find_photo(path, image.file_name)
             size_hw = (image.height, image.width) if image.height and image.width else photo_size(photo)
             more = image.model_extra or {}
@@ -96,8 +97,8 @@ def read(export: Export, path: Path, content: Any, ledger: Ledger) -> Iterator[S
                 extra["generated"] = True
             if "seed" in info and "tree" in extra:
                 extra["tree"] = f"seed{info['seed']}_tree{extra['tree']}"
-            sheet = Sheet(path, photo, export.name_of(photo), size_hw, [], extra)
+            annotated = AnnotatedImage(path, photo, export.name_of(photo), size_hw, [], extra)
             for where, record in records[image.id]:
-                with ledger.skipping(path, where):
-                    sheet.shapes.append(_shape(where, record, names))
-            yield sheet.unless_emptied(records[image.id])
+                with log.skipping(path, where):
+                    annotated.shapes.append(_shape(where, record, names))
+            yield annotated.check_not_emptied(records[image.id])

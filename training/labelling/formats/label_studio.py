@@ -11,9 +11,18 @@ from pydantic import Field
 from zb_perception.errors import ZbError
 from zb_perception.io import coco
 from zb_perception.io.images import check_size, photo_size
-from zb_training.labelling.export import Export
+from zb_training.labelling.annotations import (
+    CIRCLE,
+    IGNORE,
+    AnnotatedImage,
+    ImportLog,
+    Points,
+    Shape,
+    box_corners,
+    outline,
+)
 from zb_training.labelling.formats.brush import decode_brush
-from zb_training.labelling.sheets import CIRCLE, IGNORE, Ledger, Points, Shape, Sheet, box_corners, outline
+from zb_training.labelling.label_export import LabelExport
 
 _Percent = Annotated[float, Field(ge=-1000, le=1000)]
 
@@ -52,12 +61,13 @@ class _Region(coco.Record):
 
 
 def recognises(content: Any) -> bool:
+    """Return whether a JSON file's `content` is a Label Studio export."""
     first = content[0] if isinstance(content, list) and content else content
     return isinstance(first, dict) and bool({"data", "annotation_id", "annotator"} & first.keys())
 
 
 def _in_full(task: Any) -> Any:
-    """JSON-MIN puts a task's data and its regions side by side."""
+    """Convert a task of JSON-MIN, which has its data and regions side by side, to the full form."""
     if not isinstance(task, dict) or "data" in task:
         return task
     regions = [item for value in task.values() if isinstance(value, list) for item in value if isinstance(item, dict)]
@@ -66,7 +76,7 @@ def _in_full(task: Any) -> Any:
 
 
 def _shape(where: str, results: list[_Result], size_hw: tuple[int, int]) -> Shape:
-    """A region's geometry and its label may stand in two results with one id."""
+    """Build one shape from the results that share an id, since its geometry and its label may stand in two."""
     value = {key: content for result in results for key, content in result.value.items()}
     labels = [names for key, names in value.items() if key.endswith("labels") and isinstance(names, list) and names]
     if not labels or len(labels[0]) > 1:
@@ -90,7 +100,7 @@ def _shape(where: str, results: list[_Result], size_hw: tuple[int, int]) -> Shap
     return shape
 
 
-def _sheet(export: Export, path: Path, where: str, task: _Task, ledger: Ledger) -> Sheet:
+def _annotated_image(export: LabelExport, path: Path, where: str, task: _Task, log: ImportLog) -> AnnotatedImage:
     done = [annotation for annotation in task.annotations if not annotation.was_cancelled]
     done.sort(key=lambda annotation: (annotation.ground_truth, annotation.updated_at or ""))
     texts = [value for value in task.data.values() if isinstance(value, str) and ("/" in value or "." in value)]
@@ -104,20 +114,21 @@ def _sheet(export: Export, path: Path, where: str, task: _Task, ledger: Ledger) 
     if not done:
         raise ZbError("nobody has labelled it yet, or it was skipped")
     for other in done[:-1]:
-        ledger.skip(path, f"{where}, {len(other.result)} shapes", "the task has a later or a ground-truth annotation")
+        log.skip(path, f"{where}, {len(other.result)} shapes", "the task has a later or a ground-truth annotation")
     sizes = [(r.original_height, r.original_width) for r in done[-1].result if r.original_height and r.original_width]
     size_hw = sizes[0] if sizes else photo_size(photo)
     check_size(*size_hw)
-    sheet, regions = Sheet(path, photo, export.name_of(photo), size_hw, []), dict[str, list[_Result]]()
+    annotated, regions = AnnotatedImage(path, photo, export.name_of(photo), size_hw, []), dict[str, list[_Result]]()
     for number, result in enumerate(done[-1].result, 1):
         regions.setdefault(result.id or str(number), []).append(result)
     for name, results in regions.items():
-        with ledger.skipping(path, f"{where}, region {name}"):
-            sheet.shapes.append(_shape(f"{where}, region {name}", results, size_hw))
-    return sheet.unless_emptied(regions)
+        with log.skipping(path, f"{where}, region {name}"):
+            annotated.shapes.append(_shape(f"{where}, region {name}", results, size_hw))
+    return annotated.check_not_emptied(regions)
 
 
-def read(export: Export, path: Path, content: Any, ledger: Ledger) -> Iterator[Sheet]:
+def read(export: LabelExport, path: Path, content: Any, log: ImportLog) -> Iterator[AnnotatedImage]:
+    """Yield a photo for each task of an export's `content`, with coordinates in pixels."""
     for number, task in enumerate(content if isinstance(content, list) else [content], 1):
-        with ledger.skipping(path, f"task {number}"):
-            yield _sheet(export, path, f"task {number}", _Task.parse(_in_full(task), source="malformed"), ledger)
+        with log.skipping(path, f"task {number}"):
+            yield _annotated_image(export, path, f"task {number}", _Task.parse(_in_full(task), source="malformed"), log)

@@ -11,13 +11,22 @@ import cv2
 import numpy as np
 
 from zb_perception.errors import ZbError
+from zb_perception.geometry.vectors import unit
 from zb_perception.instances import MaskCrop
 from zb_perception.io import coco
 from zb_perception.io.images import check_size, decode_image, photo_format, photo_size
-from zb_perception.vectors import unit
-from zb_training.labelling.export import Export
+from zb_training.labelling.annotations import (
+    CIRCLE,
+    IGNORE,
+    AnnotatedImage,
+    ImportLog,
+    Points,
+    Shape,
+    box_corners,
+    outline,
+)
 from zb_training.labelling.formats.options import Options
-from zb_training.labelling.sheets import CIRCLE, IGNORE, Ledger, Points, Shape, Sheet, box_corners, outline
+from zb_training.labelling.label_export import LabelExport
 
 _LABELME_LINE_PX = 10
 _STATED_WIDTH = re.compile(r"width\s*[=:]?\s*(\d{1,4}(?:\.\d+)?)", re.IGNORECASE)
@@ -50,7 +59,7 @@ def _decoded(text: str) -> bytes:
 
 
 def _stroke(points: np.ndarray, width: float) -> list[np.ndarray]:
-    """A band along each segment, and a disc at each bend."""
+    """Return polygons that draw a line `width` pixels wide: a band along each segment, and a disc at each bend."""
     sides = unit(np.diff(points, axis=0))[:, ::-1] * (-width / 2, width / 2)
     bands = np.stack([points[:-1] + sides, points[1:] + sides, points[1:] - sides, points[:-1] - sides], 1)
     return [*bands, *(bend + width / 2 * CIRCLE for bend in points[1:-1])]
@@ -64,7 +73,7 @@ def _pasted(text: str, corner: np.ndarray, size_hw: tuple[int, int]) -> coco.Rle
     return coco.encode_mask(MaskCrop(pixels, max(x, 0), max(y, 0)), size_hw)
 
 
-def _add(shape: Shape, drawn: _Shape, sheet: Sheet, options: Options, ledger: Ledger) -> None:
+def _add(shape: Shape, drawn: _Shape, annotated: AnnotatedImage, options: Options, log: ImportLog) -> None:
     kind, points = drawn.shape_type or "polygon", np.array(drawn.points, float).reshape(-1, 2)
     if kind == "point" or len(points) < 2:
         raise ZbError("a point has no area")
@@ -81,18 +90,18 @@ def _add(shape: Shape, drawn: _Shape, sheet: Sheet, options: Options, ledger: Le
     elif kind in ("line", "linestrip"):
         stated = _STATED_WIDTH.search(drawn.description or "")
         if not (width := float(stated[1]) if stated else options.line_width):
-            ledger.note(sheet.source, f"a line with no width was drawn {_LABELME_LINE_PX} px wide; see --line-width")
+            log.note(annotated.source, f"a line with no width was drawn {_LABELME_LINE_PX} px wide; see --line-width")
         shape.polygons += _stroke(points, width or _LABELME_LINE_PX)
     elif kind == "mask" and drawn.mask:
-        shape.masks.append(_pasted(drawn.mask, points.min(0), sheet.size_hw))
+        shape.masks.append(_pasted(drawn.mask, points.min(0), annotated.size_hw))
     else:
         raise ZbError(f"a shape of the type {kind[:40]!r} is not read")
     if (drawn.flags or {}).get(_MARK):
         shape.extra[_MARK] = True
 
 
-def _photo(export: Export, path: Path, file: _File) -> tuple[Path, Path]:
-    """The file and its name. Labelme shows the embedded image if there is one, so the labels belong to that."""
+def _photo(export: LabelExport, path: Path, file: _File) -> tuple[Path, Path]:
+    """Return the photo's file and its name. An embedded image is preferred, since that is what Labelme shows."""
     names = file.imagePath or path.stem, f"{path.stem}.jpg"
     if not file.imageData:
         return (photo := export.find_photo(path, *names)), export.name_of(photo)
@@ -105,7 +114,8 @@ def _photo(export: Export, path: Path, file: _File) -> tuple[Path, Path]:
     return photo, export.name_of(path).with_name((PureWindowsPath(names[0]).stem or path.stem) + photo.suffix)
 
 
-def read(export: Export, path: Path, content: Any, options: Options, ledger: Ledger) -> Sheet:
+def read(export: LabelExport, path: Path, content: Any, options: Options, log: ImportLog) -> AnnotatedImage:
+    """Read the `content` of one Labelme file."""
     file = _File.parse(content, source="not a Labelme file")
     try:
         photo, name = _photo(export, path, file)
@@ -113,22 +123,22 @@ def read(export: Export, path: Path, content: Any, options: Options, ledger: Led
         raise ZbError(f"{error}, so its {len(file.shapes)} shapes are left out") from error
     size_hw = (file.imageHeight, file.imageWidth) if file.imageHeight and file.imageWidth else photo_size(photo)
     check_size(*size_hw)
-    sheet, objects = Sheet(path, photo, name, size_hw, []), dict[object, Shape]()
+    annotated, objects = AnnotatedImage(path, photo, name, size_hw, []), dict[object, Shape]()
     for number, record in enumerate(file.shapes, 1):
-        with ledger.skipping(path, f"shape {number}"):
+        with log.skipping(path, f"shape {number}"):
             drawn = _Shape.parse(record, source="malformed")
             if drawn.label == "_background_":
                 raise ZbError("it marks background")
             key = number if drawn.group_id is None else (drawn.label.strip().casefold(), drawn.group_id)
             shape = objects.get(key) or Shape(f"shape {number}", drawn.label.strip())
-            _add(shape, drawn, sheet, options, ledger)
+            _add(shape, drawn, annotated, options, log)
             objects[key] = shape
-    sheet.shapes = list(objects.values())
-    return sheet.unless_emptied(file.shapes)
+    annotated.shapes = list(objects.values())
+    return annotated.check_not_emptied(file.shapes)
 
 
 def _polygons(crop: MaskCrop) -> list[np.ndarray]:
-    """Along the pixels' edges, so that a twig keeps its width, and with few enough points to drag."""
+    """Trace a mask along its pixels' edges, so that a twig keeps its width, with few enough points to edit."""
     fine = cv2.resize(crop.pixels.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     contours = cv2.findContours(fine, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     areas, polygons = [cv2.contourArea(contour) for contour in contours], []
@@ -142,7 +152,7 @@ def _polygons(crop: MaskCrop) -> list[np.ndarray]:
 
 
 def content(photo_name: str, size_hw: tuple[int, int], objects: list[tuple[str, MaskCrop, str]]) -> dict[str, Any]:
-    """A file for objects given as class, mask and the words that say which model drew it, if one did."""
+    """Return a Labelme file's content. Each object is a class, a mask, and the model that drew it, if one did."""
     shapes = []
     for number, (class_name, crop, drawn_by) in enumerate(objects, 1):
         polygons = _polygons(crop)

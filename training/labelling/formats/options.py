@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Options(NamedTuple):
+    """The options of `zb data import` that change how label files are read."""
+
     line_width: float | None = None
     encoding: str | None = None
     keep_unlabelled: bool = False

@@ -9,9 +9,9 @@ import numpy as np
 from zb_perception.errors import ZbError
 from zb_perception.io.images import photo_size
 from zb_perception.io.yaml_text import parse_yaml
-from zb_training.labelling.export import Export
+from zb_training.labelling.annotations import AnnotatedImage, ImportLog, Shape, box_corners
 from zb_training.labelling.formats.options import Options
-from zb_training.labelling.sheets import Ledger, Shape, Sheet, box_corners
+from zb_training.labelling.label_export import LabelExport
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names")
 _MAX_BYTES, _OVERHANG = 2**26, 0.5
@@ -38,8 +38,8 @@ def _names(path: Path, options: Options) -> dict[int, str] | None:
     return {int(number): "" if name is None else str(name) for number, name in pairs if str(number).isdecimal()}
 
 
-def _name_finder(export: Export, options: Options) -> Callable[[Path], dict[int, str] | None]:
-    """For a folder, the class list in it or in the nearest folder above. data.yaml's own paths are seldom right."""
+def _name_finder(export: LabelExport, options: Options) -> Callable[[Path], dict[int, str] | None]:
+    """Return a function that gives a folder's class names, from the list in it or in the nearest folder above."""
     lists: dict[Path, list[Path]] = {}
     for path in [export.only] if export.only else export.files:
         if path.name.lower() in _NAME_LISTS or path.suffix.lower() in (".yaml", ".yml"):
@@ -78,7 +78,8 @@ def _shape(where: str, line: str, names: dict[int, str] | None, size_wh: np.ndar
     return shape
 
 
-def read(export: Export, options: Options, ledger: Ledger) -> Iterator[Sheet]:
+def read(export: LabelExport, options: Options, log: ImportLog) -> Iterator[AnnotatedImage]:
+    """Yield a photo for each YOLO label file of an export, with coordinates in pixels."""
     names_for = _name_finder(export, options)
     for path in export.files:
         if path.suffix.lower() != ".txt" or path.name.lower() in _NAME_LISTS:
@@ -87,12 +88,12 @@ def read(export: Export, options: Options, ledger: Ledger) -> Iterator[Sheet]:
         if not export.with_stem(path.stem) and "labels" not in map(str.lower, folders):
             continue
         names = names_for(path.parent)
-        with ledger.skipping(path, "the file"):
+        with log.skipping(path, "the file"):
             twin = ["images" if folder.lower() == "labels" else folder for folder in folders]
             photo = export.find_photo(path, "/".join([".."] * len(twin) + twin + [f"{path.stem}.jpg"]))
-            sheet = Sheet(path, photo, export.name_of(photo), photo_size(photo), [])
+            annotated = AnnotatedImage(path, photo, export.name_of(photo), photo_size(photo), [])
             lines = [(n, line) for n, line in enumerate(_text(path, options).splitlines(), 1) if line.strip()]
             for number, line in lines:
-                with ledger.skipping(path, f"line {number}"):
-                    sheet.shapes.append(_shape(f"line {number}", line, names, np.array(sheet.size_hw[::-1])))
-            yield sheet.unless_emptied(lines)
+                with log.skipping(path, f"line {number}"):
+                    annotated.shapes.append(_shape(f"line {number}", line, names, np.array(annotated.size_hw[::-1])))
+            yield annotated.check_not_emptied(lines)

@@ -1,0 +1,1 @@
+"""Exporting a run to a model file, with int8 calibration."""

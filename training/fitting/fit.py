@@ -1,0 +1,224 @@
+"""`zb train`: start or resume a run."""
+
+import hashlib
+import logging
+import math
+import signal
+import tempfile
+import warnings
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import lightning
+import torch
+from filelock import FileLock, Timeout
+from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.plugins.environments import LightningEnvironment, TorchElasticEnvironment
+from lightning.pytorch.plugins.io import TorchCheckpointIO
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+from torch.utils.data import DataLoader
+
+from zb_perception import __version__
+from zb_perception.common.memory import keep_freed_memory
+from zb_perception.common.schema import Schema
+from zb_perception.errors import ZbError
+from zb_perception.evaluation import check_classes
+from zb_perception.inference.model_info import Provenance
+from zb_perception.io import atomic
+from zb_perception.io.coco import DataSet, read_data_set
+from zb_training import hardware
+from zb_training.data.anchors import with_clustered_anchors
+from zb_training.data.batches import Batches
+from zb_training.data.input_size import with_input_size
+from zb_training.data.leaks import refuse_leak
+from zb_training.data.on_disk import PhotosOnDisk
+from zb_training.fitting import cpu_speedups
+from zb_training.fitting.clock import Clock
+from zb_training.fitting.distributed import World
+from zb_training.fitting.lightning_module import Training, TrainState
+from zb_training.labelling.names import near_miss_warnings
+from zb_training.model.mask_rcnn import MaskRcnn
+from zb_training.recipe import Recipe
+from zb_training.run import LAST, RECORD, Run, RunRecord, read_checkpoint
+from zb_training.weights import Weights, starting_weights
+
+_log = logging.getLogger(__name__)
+
+
+class _SafeCheckpoints(TorchCheckpointIO):
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        try:
+            with atomic.replacing(Path(path)) as scratch:
+                torch.save(checkpoint, scratch)
+        except (OSError, RuntimeError) as error:
+            raise ZbError(
+                f"cannot write {path} (is the disk full?). Earlier checkpoints are intact: {error}"
+            ) from error
+
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        return read_checkpoint(Path(path))
+
+
+def _sha256(data: DataSet) -> str:
+    return hashlib.sha256(data.path.read_bytes()).hexdigest()
+
+
+def _record(
+    recipe: Recipe, data: DataSet, val: DataSet | None, minutes: float | None, device: str, start: Weights | None
+) -> RunRecord:
+    initial = f"timm {recipe.backbone.name}" if recipe.backbone.pretrained else "random"
+    if start:
+        initial = f"{start.info.recipe} on {start.info.provenance.data}, from {start.info.provenance.initial_weights}"
+    provenance = Provenance(
+        initial_weights=initial,
+        synthetic_only=data.generated and (start is None or start.info.provenance.synthetic_only),
+        data="/".join(data.path.resolve().parts[-2:]),
+        data_sha256=_sha256(data),
+        images=len(data.photos),
+        instances=sum(len(photo.labels) for photo in data.photos),
+        steps=0,
+        minutes=0,
+        hardware=hardware.describe(device),
+        zb_version=__version__,
+    )
+    values = {"recipe": recipe, "classes": data.classes, "budget_minutes": minutes, "provenance": provenance}
+    return RunRecord.parse(values | {"val_sha256": _sha256(val) if val else None}, source="zb train")
+
+
+def _shared(stored: Schema, wanted: Schema) -> list[tuple[Any, Any]]:
+    """Pair the stored and the wanted value of each key that a run stored. Keys of later releases are left out."""
+    pairs = [(getattr(stored, key), getattr(wanted, key)) for key in stored.model_fields_set]
+    return [leaf for old, new in pairs for leaf in (_shared(old, new) if isinstance(old, Schema) else [(old, new)])]
+
+
+def _same_run(folder: Path, wanted: RunRecord) -> Run:
+    run = Run.open(folder)
+    pairs: dict[str, Any] = {
+        "recipe": zip(*_shared(run.record.recipe, wanted.recipe), strict=True),
+        "--data": (run.record.provenance.data_sha256, wanted.provenance.data_sha256),
+        "--val": (run.record.val_sha256, wanted.val_sha256),
+        "--minutes": (run.record.budget_minutes, wanted.budget_minutes),
+    }
+    if changed := [name for name, (old, new) in pairs.items() if old != new]:
+        raise ZbError(
+            f"{folder} holds a run with another {' and '.join(changed)}; repeat those or choose another --out"
+        )
+    return run
+
+
+def _fit(training: Training, data: DataSet, device: str, step: int, world: World) -> None:
+    folder = training.run.folder
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    batches = Batches(data, training.model.recipe, stream=(step, world.rank))
+    if device == "cpu":
+        keep_freed_memory(everything=True)
+        cpu_speedups.use_fast_depthwise(training.model)
+    workers = hardware.loader_workers(device) // world.on_this_machine
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")
+        trainer = lightning.Trainer(
+            accelerator=device,
+            devices=world.on_this_machine,
+            num_nodes=world.size // world.on_this_machine,
+            # A batch with no object leaves some heads unused.
+            strategy="ddp_find_unused_parameters_true" if world.size > 1 else "auto",
+            use_distributed_sampler=False,
+            precision=hardware.choose_precision(device),
+            max_epochs=-1,
+            benchmark=True,
+            logger=TensorBoardLogger(folder, name="tensorboard", version="", default_hp_metric=False),
+            plugins=[_SafeCheckpoints(), TorchElasticEnvironment() if world.size > 1 else LightningEnvironment()],
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+        loader = DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=device == "cuda")
+        try:
+            trainer.fit(training, loader, ckpt_path=folder / LAST if step else None)
+        except SIGTERMException:  # Lightning would exit with 0, and a script would go on to export half a run.
+            raise SystemExit(128 + signal.SIGTERM) from None
+
+
+def _claim(run: Run, stack: ExitStack) -> None:
+    """Make the run's folder, and keep other trainings out of it until `stack` closes."""
+    if not (run.folder / LAST).exists():
+        run.write_record()
+    try:
+        stack.enter_context(FileLock(run.folder / ".lock", timeout=0))
+    except Timeout as error:
+        raise ZbError(f"another process is training {run.folder}") from error
+    for leftover in run.folder.glob(f"{atomic.PARTIAL_PREFIX}*"):
+        leftover.unlink()
+
+
+def _fitted(recipe: Recipe, data: DataSet, out: Path) -> Recipe:
+    """Fit the recipe's input size and anchors to the data. A resumed run keeps those that it began with."""
+    if recipe.fit_to_data and (out / LAST).exists():
+        stored = Run.open(out).record.recipe
+        anchors = stored.rpn.model_dump(include={"anchor_sizes", "anchor_ratios"})
+        return recipe.model_copy(update={"input_size": stored.input_size, "rpn": recipe.rpn.model_copy(update=anchors)})
+    if recipe.fit_to_data:
+        recipe = with_input_size(recipe, data)
+        _log.info("the input is %d wide and %d high, to suit the photos", *recipe.input_size[::-1])
+    return with_clustered_anchors(recipe, data) if recipe.fit_to_data or recipe.rpn.cluster_anchors else recipe
+
+
+def train(
+    recipe: Recipe,
+    data_path: Path,
+    out: Path,
+    val_path: Path | None = None,
+    minutes: float | None = None,
+    device: str = "auto",
+) -> dict[str, Any] | None:
+    """Train into the folder `out`, going on from its last checkpoint if it has one.
+
+    Returns a summary; under `torchrun`, in the first process only.
+    """
+    schedule, world = recipe.schedule, World.current()
+    clock = Clock(schedule, minutes and 60 * minutes, schedule.steps)
+    device = hardware.choose_device(device)
+    data, val = read_data_set(data_path), read_data_set(val_path) if val_path else None
+    check_classes(data, data.classes)
+    if val:
+        check_classes(val, data.classes)
+        if world.rank == 0 and not (out / LAST).exists():
+            refuse_leak(data, val)
+    for sentence in near_miss_warnings(data.classes):
+        _log.warning("%s", sentence)
+    if schedule.epochs:
+        clock.steps = math.ceil(schedule.epochs * len(data.photos) / (schedule.batch_size * world.size))
+    recipe.thresholds(data.classes)  # A misspelt class fails now, not after the training.
+    recipe = _fitted(recipe, data, out)
+    state, step = TrainState.read(out / LAST)
+    start = None if step else starting_weights(recipe)
+    run = Run(out, _record(recipe, data, val, minutes, device, start))
+    if (out / RECORD).exists():
+        stored = _same_run(out, run.record)
+        run = stored if step else run
+    elif world.rank == 0:
+        atomic.refuse_to_overwrite(out)
+    if state.finished:
+        _log.info("%s is already finished", out)
+    else:
+        if step:
+            _log.info("resuming from step %d", step)
+        lightning.seed_everything((schedule.seed + step + world.rank * 2**20) % 2**32, verbose=False)
+        imagenet = recipe.backbone.pretrained and not (step or start)
+        model = MaskRcnn(run.record.recipe, len(data.classes), pretrained=imagenet).train()
+        if start:
+            start.load_into(model, data.classes)
+        model.to(memory_format=torch.channels_last)
+        clock.earlier_seconds = state.seconds
+        training = Training(model, run, val, clock, state)
+        with ExitStack() as stack:
+            if world.rank == 0:
+                _claim(run, stack)
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            data = replace(data, photos=PhotosOnDisk(data.photos, scratch / "labels"))
+            _fit(training, data, device, step, world)
+        step = training.global_step
+    summary = {"run": str(out), "steps": step, "minutes": round(state.seconds / 60, 2), "best": state.best}
+    return None if world.rank else summary

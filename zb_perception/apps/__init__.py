@@ -1,0 +1,1 @@
+"""What the commands `predict`, `replay`, `bench`, `demo` and `doctor` do."""

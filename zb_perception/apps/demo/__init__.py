@@ -1,0 +1,118 @@
+"""`zb demo`: the real node in one process, and a camera and a planner in another."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from rclpy.signals import SignalHandlerOptions
+
+from zb_perception.apps.demo.listener import Listener
+from zb_perception.apps.demo.page import write_page
+from zb_perception.bags.reader import Bag
+from zb_perception.bags.storage import Entry
+from zb_perception.errors import ZbError
+from zb_perception.io import atomic
+from zb_perception.ros import dds
+from zb_perception.ros.player import Player
+from zb_perception.shipped import DEMO_BAG
+
+_NODE_TOPICS = {
+    "image": "camera/color/image_raw/compressed",
+    "camera_info": "camera/color/camera_info",
+    "depth": "camera/depth/image_raw/compressedDepth",
+    "/tf": "tf",
+    "/tf_static": "tf_static",
+}
+_PR_SET_PDEATHSIG, _LARGEST_BAG_BYTES = 1, 10**8
+_EXIT_SECONDS = 5
+
+
+def keep_to_this_computer(log_folder: str) -> None:
+    """Confine ROS to loopback and a domain of its own, so that the demo's results never reach a robot's planner."""
+    users_domain = os.environ.get("ROS_DOMAIN_ID")
+    for name in list(os.environ):
+        if name.startswith(("FASTRTPS_", "FASTDDS_", "CYCLONEDDS_", "ROS_DISCOVERY_", "ROS_STATIC_", "ROS_LOCALHOST_")):
+            del os.environ[name]
+    domains = [domain for domain in map(str, range(70, 100)) if domain != users_domain]
+    os.environ.update(ROS_DOMAIN_ID=domains[os.getpid() % len(domains)], ROS_LOG_DIR=log_folder)
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", RMW_IMPLEMENTATION="rmw_fastrtps_cpp")
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    os.environ.update(dict.fromkeys(dds.variables_to_set(), str(dds.profile_path())))
+
+
+@contextmanager
+def _node_process(namespace: str, parameters: dict[str, str]) -> Iterator[subprocess.Popen]:
+    remappings = {"__ns": namespace} | _NODE_TOPICS
+    command = [sys.executable, "-m", "zb_perception", "node", "--ros-args"]
+    for flag, values in (("-r", remappings), ("-p", parameters)):
+        command += [word for name, value in values.items() for word in (flag, f"{name}:={value}")]
+    prctl = ctypes.CDLL(None).prctl
+    # Linux then ends the node even if this process is killed.
+    process = subprocess.Popen(command, stdout=sys.stderr, preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM))
+    try:
+        yield process
+    finally:
+        process.terminate()
+        # On a busy computer the node may be slow to end. Its results are in, so nothing is lost by killing it.
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_EXIT_SECONDS)
+        process.kill()
+        process.wait()
+
+
+def _entries(bag: Path) -> list[Entry]:
+    if sum(file.stat().st_size for file in (bag.iterdir() if bag.is_dir() else [bag])) > _LARGEST_BAG_BYTES:
+        raise ZbError(f"{bag} is past the demo's limit of 100 MB; play it with `ros2 bag play`")
+    wanted = {f"/{topic}" for topic in _NODE_TOPICS.values()}
+    entries = [entry for entry in Bag(bag) if entry.topic in wanted]
+    if missing := sorted(wanted - {entry.topic for entry in entries}):
+        raise ZbError(f"{bag} lacks {missing[0]}: the demo plays bags from `zb synth --bag`")
+    return entries
+
+
+def _play(node: Any, entries: list[Entry], process: subprocess.Popen, quiet: bool) -> Listener:
+    player = Player(
+        node, {entry.topic: entry.type_name for entry in entries}, f"/{_NODE_TOPICS['image']}", relative=True
+    )
+    listener = Listener(node, player.sent_at, quiet)
+
+    def spin(seconds: float) -> None:
+        if process.poll() is not None:
+            raise ZbError("the node has ended; its error is above")
+        rclpy.spin_once(node, timeout_sec=seconds)
+
+    while not (listener.connected and player.heard_on(f"/{topic}" for topic in _NODE_TOPICS.values())):
+        spin(0.05)
+    player.play(entries, spin, answered=listener.has_answer_to)
+    return listener
+
+
+def run_demo(
+    out: Path, model: Path | None, backend: str, bag: Path | None = None, *, quiet: bool = False
+) -> dict[str, Any]:
+    """Play a bag to the node, write `out`/demo.html, and return what a planner heard."""
+    atomic.refuse_to_overwrite(out)
+    entries = _entries(bag or DEMO_BAG)
+    namespace = f"/zb_demo_{os.getpid()}"
+    # ROS reads a parameter's value as YAML.
+    parameters = {"model": "'{}'".format(str(model or "").replace("'", "''")), "backend": backend}
+    parameters |= {"world_frame": "world", "target_frame": "world", "allow_synthetic_model": "true"}
+    with tempfile.TemporaryDirectory() as log_folder:
+        keep_to_this_computer(log_folder)
+        with _node_process(namespace, parameters) as process:
+            rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+            try:
+                listener = _play(rclpy.create_node("planner", namespace=namespace), entries, process, quiet)
+            finally:
+                rclpy.shutdown()
+    summary = listener.summary()
+    return summary | {"page": str(write_page(out, listener.pictures(), summary))}

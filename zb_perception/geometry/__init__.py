@@ -1,0 +1,1 @@
+"""Vectors, rigid poses and boxes, in numpy."""

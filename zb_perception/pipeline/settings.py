@@ -1,0 +1,61 @@
+"""The node's parameters."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from zb_perception.common.schema import Schema
+from zb_perception.inference.backends.interface import BackendName
+from zb_perception.io.camera_presets import camera_preset
+from zb_perception.targets.settings import TargetSettings
+
+# The others are read when the node is configured. The last two would move cuts that are being fused.
+LIVE = {"score_threshold", "input_timeout", *TargetSettings.model_fields} - {"stub_length", "blade_gap"}
+
+
+class SyncSettings(Schema):
+    """How depth, calibration and TF are matched with a colour frame."""
+
+    world_frame: str = Field("", description="A frame that stands still, with Z up. Tracks are fused in it.")
+    camera_up: tuple[float, float, float] = Field(
+        (0.0, 0.0, 0.0), description="For a fixed camera, in place of world_frame: up, in its optical frame."
+    )
+    target_frame: str = Field("", description="The frame that targets are published in. Empty: the camera's.")
+    max_skew: float = Field(0.016, ge=0, le=1, description="Seconds by which depth and colour stamps may differ.")
+    lens: Literal["auto", "raw", "rectified"] = Field(
+        "auto", description="raw or rectified. auto asks the preset, the calibration, then the topic's standard name."
+    )
+    camera_preset: str = Field(
+        "", description="A driver or model, such as realsense_d405, which gives the topics, lens and stereo_baseline."
+    )
+
+    @field_validator("camera_preset")
+    @classmethod
+    def _known_preset(cls, name: str) -> str:
+        camera_preset(name)
+        return name
+
+    @model_validator(mode="after")
+    def _one_source_of_gravity(self) -> "SyncSettings":
+        if self.world_frame and any(self.camera_up):
+            raise ValueError("set world_frame or camera_up, not both")
+        return self
+
+
+class Settings(TargetSettings, SyncSettings):
+    """All parameters of the node, which `zb replay`, `zb bench` and `zb doctor` take too."""
+
+    model: str = Field(
+        "", description="A model file from `zb export`, or a run, or several with commas. Empty: the starter."
+    )
+    backend: BackendName = Field("auto", description="auto, tensorrt, cpu or torch.")
+    precision: Literal["auto", "fp32"] = Field("auto", description="fp32 turns off reduced precision.")
+    score_threshold: float = Field(-1.0, ge=-1, le=1, description="Lowest score; negative for the model's own.")
+    input_timeout: float = Field(0.75, gt=0, le=3600, description="Seconds with no frame until results are withdrawn.")
+    self_mask: str = Field("", description="An image that is white where the camera sees the robot's own tool.")
+    autostart: bool = Field(True, description="Configure and activate at start, with no lifecycle manager.")
+
+    @property
+    def threshold(self) -> float | None:
+        """`score_threshold` as `Segmenter` takes it: None for the model's own."""
+        return None if self.score_threshold < 0 else self.score_threshold

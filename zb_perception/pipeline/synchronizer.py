@@ -1,0 +1,176 @@
+"""Finding the depth, the calibration and the pose that belong to a colour frame. It needs no ROS."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zb_perception.camera import Camera
+from zb_perception.errors import ZbError
+from zb_perception.io.camera_presets import camera_preset
+from zb_perception.messages.camera_info import camera_from_info, is_rectified
+from zb_perception.messages.cdr import stamp_ns
+from zb_perception.messages.serialized_image import SerializedImage
+from zb_perception.pipeline.frames import DepthView
+from zb_perception.pipeline.settings import SyncSettings
+from zb_perception.pipeline.tf_buffer import NotYetError, TfBuffer
+from zb_perception.targets.one_frame import direction
+
+SYNC_TIMEOUT_SECONDS = 0.2
+"""How long a frame may wait for its depth and TF."""
+_RECENT_DEPTHS, _AWAITED_FRAMES = 8, 32
+_SILENT_SECONDS, _START_SECONDS = 1, 0.5
+
+
+class NoDepthError(ZbError):
+    """There is no depth stream, which is no fault."""
+
+
+class Depth(NamedTuple):
+    """A depth message with its stamp and frame. It is decoded only if a colour frame needs it."""
+
+    stamp_ns: int
+    frame_id: str
+    image: SerializedImage
+
+    def check_frame(self, colour_header: Any) -> None:
+        """Raise `ZbError` unless it is in the colour image's frame, as registered depth is."""
+        if self.frame_id.lstrip("/") != (frame := colour_header.frame_id.lstrip("/")):
+            raise ZbError(f"depth is in the frame {self.frame_id!r}, so it is not registered to {frame!r}")
+
+
+class Synchronized(NamedTuple):
+    """What belongs to one colour frame: its depth view, and the 4x4 transform into `target_frame`."""
+
+    view: DepthView
+    target_from_camera: np.ndarray
+
+
+class FrameSynchronizer:
+    """Matches depth, calibration and TF with colour frames by stamp.
+
+    One thread adds the inputs, and `synchronize` waits for them in another. `clock` gives seconds.
+    """
+
+    def __init__(self, settings: SyncSettings, clock: Callable[[], float] = time.monotonic) -> None:
+        self._settings, self.clock = settings, clock
+        self._preset = camera_preset(settings.camera_preset)
+        self._changed, self._transforms = threading.Condition(), TfBuffer()
+        self._info: Any = None
+        self._depths: deque[Depth] = deque(maxlen=_RECENT_DEPTHS)
+        self._partners: dict[int, Depth | None] = {}
+        self._depth_arrived = -np.inf
+        self._first_frame: float | None = None
+
+    def add_info(self, info: Any) -> None:
+        """Take the colour camera's latest sensor_msgs/CameraInfo."""
+        with self._changed:
+            self._info = info
+            self._changed.notify()
+
+    def add_transforms(self, message: Any, *, static: bool) -> None:
+        """Take a tf2_msgs/TFMessage."""
+        with self._changed:
+            for stamped in message.transforms:
+                self._transforms.add(stamped, static=static)
+            self._changed.notify()
+
+    def add_depth(self, image: SerializedImage) -> None:
+        """Take a depth image. A damaged one is dropped."""
+        try:
+            header = image.message().header
+        except ZbError:  # A damaged message is as one that was lost.
+            return
+        with self._changed:
+            self._depths.append(Depth(stamp_ns(header), header.frame_id, image))
+            self._depth_arrived = self.clock()
+            self._partners = {when_ns: self._nearest(when_ns) for when_ns in self._partners}
+            self._changed.notify()
+
+    def _nearest(self, when_ns: int) -> Depth | None:
+        candidates = filter(None, (*reversed(self._depths), self._partners.get(when_ns)))
+        return min(candidates, key=lambda depth: abs(depth.stamp_ns - when_ns), default=None)
+
+    def expect(self, when_ns: int) -> None:
+        """Keep the depth that is nearest to the colour stamp `when_ns`, however long segmentation takes."""
+        with self._changed:
+            self._first_frame = self.clock() if self._first_frame is None else self._first_frame
+            self._partners[when_ns] = self._nearest(when_ns)
+            self._partners = dict(list(self._partners.items())[-_AWAITED_FRAMES:])
+
+    def depth_for(self, header: Any) -> Depth:
+        """Return the depth image within `max_skew` of a colour frame's stamp. Raise `ZbError` if there is none."""
+        if not (when_ns := stamp_ns(header)):
+            raise ZbError("the image's stamp is zero, so no depth or pose can be matched to it")
+        if (depth := self._nearest(when_ns)) is None:
+            raise NoDepthError("no depth has arrived")
+        if (skew := abs(depth.stamp_ns - when_ns) / 1e9) <= self._settings.max_skew:
+            return depth
+        if self.clock() - self._depth_arrived > _SILENT_SECONDS:
+            raise ZbError("depth has stopped")
+        error = NotYetError if self._depths[-1].stamp_ns < when_ns else ZbError
+        raise error(f"the nearest depth is stamped {1000 * skew:.0f} ms from the image, which is beyond max_skew")
+
+    def camera_for(self, header: Any, image_topic: str) -> Camera:
+        """Return the intrinsics of a colour frame. Raise `ZbError` if the calibration is missing or another's."""
+        if (info := self._info) is None:
+            raise ZbError("no camera_info has arrived")
+        if info.header.frame_id.lstrip("/") not in (frame := header.frame_id.lstrip("/"), ""):
+            raise ZbError(f"camera_info is for the frame {info.header.frame_id!r}, but the image is in {frame!r}")
+        lens = self._settings.lens
+        if lens == "auto" and (stream := self._preset.stream(image_topic)):
+            lens = stream.lens
+        rectified = is_rectified(info, image_topic) if lens == "auto" else lens == "rectified"
+        return camera_from_info(info, rectified=rectified, stereo_baseline=self._preset.stereo_baseline(image_topic))
+
+    def poses_for(self, header: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return world_from_camera and target_from_camera, 4x4, at a frame's stamp. Raise `ZbError` if TF has none."""
+        frame = header.frame_id.lstrip("/")
+        if self._settings.world_frame.lstrip("/") == frame and frame:
+            raise ZbError("world_frame is the camera's optical frame, whose Z is not up; set camera_up instead")
+        world, target = (
+            self._transforms.look_up(name or frame, frame, stamp_ns(header))
+            for name in (self._settings.world_frame, self._settings.target_frame)
+        )
+        return world, target
+
+    def parent_frames(self, frame: str) -> list[str]:
+        """Return the frames above `frame` in the TF tree, nearest first."""
+        return self._transforms.ancestry(frame)[1:]
+
+    def _gather(self, header: Any, image_topic: str) -> tuple[Depth, Camera, np.ndarray, np.ndarray]:
+        depth, camera = self.depth_for(header), self.camera_for(header, image_topic)
+        depth.check_frame(header)
+        return depth, camera, *self.poses_for(header)
+
+    def awaits(self, header: Any, image_topic: str) -> bool:
+        """Return whether this frame lacks an input that may yet come. In the first half second, any may."""
+        with self._changed:
+            try:
+                self._gather(header, image_topic)
+            except ZbError as error:
+                starting = self._first_frame is not None and self.clock() - self._first_frame < _START_SECONDS
+                return starting or isinstance(error, NotYetError)
+            return False
+
+    def synchronize(self, header: Any, image_topic: str, timeout: float = 0) -> Synchronized:
+        """Return a colour frame's depth in metres, its intrinsics and its poses, waiting up to `timeout` seconds.
+
+        Raise `ZbError` naming the input that is missing.
+        """
+        settings = self._settings
+        with self._changed:
+            self._changed.wait_for(lambda: not self.awaits(header, image_topic), timeout)
+            try:
+                depth, camera, world_from_camera, target_from_camera = self._gather(header, image_topic)
+            finally:
+                if stamp_ns(header) in (stamps := list(self._partners)):
+                    self._partners = {
+                        when: self._partners[when] for when in stamps[stamps.index(stamp_ns(header)) + 1 :]
+                    }
+        up = direction(settings.camera_up) if any(settings.camera_up) else None
+        up = world_from_camera[2, :3] if settings.world_frame else up
+        return Synchronized(DepthView(depth.image.decode_depth(), camera, world_from_camera, up), target_from_camera)
