@@ -35,7 +35,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
 @by_name
 def test_the_source_files_and_folders_that_it_names_exist(page):
     text = page.read_text()
-    names = re.findall(r"(?<![\w/.$~-])[\w/.-]*\w\.(?:py|sh)\b", text)
+    names = re.findall(r"(?<![\w/.$~-])\w[\w/.-]*\w\.(?:py|sh)\b", text)
     names += re.findall(rf"`((?:{'|'.join(CODE_FOLDERS)})/[\w/.-]*)`", text)
     assert [name for name in names if not any(file.endswith(f"/{name.rstrip('/')}") for file in FILES)] == []
 

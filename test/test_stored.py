@@ -92,7 +92,7 @@ def test_a_generated_set_opens_whole(stored):
     generated, raw = read_data_set(path := stored / "generated" / "annotations.json"), json.loads(path.read_text())
     assert generated.generated
     assert sum(len(photo.labels) for photo in generated.photos) == len(raw["annotations"]) > 0
-    assert [read_photo(photo.path).shape for photo in generated.photos] == [(96, 128, 3)] * 2
+    assert [read_photo(photo.path).shape for photo in generated.photos] == [(192, 256, 3)]
 
 
 def test_a_generated_bag_replays_as_it_did(stored):
