@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -13,7 +14,7 @@ def test_the_wanted_python_is_found_whatever_python3_is(tmp_path):
     version = "{}.{}".format(*sys.version_info)
     (tmp_path / "python3").symlink_to("/bin/false")
     (tmp_path / f"python{version}").symlink_to(sys.executable)
-    assert find(version, PATH=str(tmp_path)).stdout.strip() == str(tmp_path / f"python{version}")
+    assert find(version, PATH=str(tmp_path)).stdout.strip() == os.path.realpath(sys.executable)
 
 
 def test_another_version_is_never_taken_and_the_message_says_how_to_get_it():

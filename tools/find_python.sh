@@ -1,8 +1,8 @@
 #!/bin/sh
 # Print the path of a Python of the given version, such as 3.14, that can make a virtual environment.
-# If $PYTHON is set, that one is tried first.
+# If $PYTHON is set, that one is tried first. Links are resolved, since one may be in the environment that is made anew.
 version=$1
-check='import ensurepip, sys; assert "%d.%d" % sys.version_info[:2] == sys.argv[1]; print(sys.executable)'
+check='import ensurepip, os, sys; assert "%d.%d" % sys.version_info[:2] == sys.argv[1]; print(os.path.realpath(sys.executable))'
 for candidate in "$PYTHON" "python$version" python3 "$(uv python find --system "$version" 2>/dev/null)"; do
   "$candidate" -c "$check" "$version" 2>/dev/null && exit
   PYENV_VERSION=$version "$candidate" -c "$check" "$version" 2>/dev/null && exit
