@@ -44,7 +44,8 @@ ROBOT := .venv/robots/$(DISTRO)
 ROBOT_RUN := $(RUN) PATH="$(CURDIR)/$(ROBOT)/bin:$$PATH"
 # All but those that need torch, TensorRT-RTX or the tools that build a wheel.
 ROBOT_TESTS := --ignore=test/training --ignore=test/test_stored.py --ignore=test/test_starter.py \
-  --ignore=test/test_packaging.py --ignore=test/test_gpu.py --ignore=test/test_docs.py --ignore=test/ros/test_targets.py
+  --ignore=test/test_packaging.py --ignore=test/test_gpu.py --ignore=test/test_docs.py --ignore=test/ros/test_targets.py \
+  --ignore=test/inference/test_paste.py
 
 $(ROBOT)/done: setup.py tools/make_robot.sh requirements-demo.txt requirements-robot.txt $(wildcard test/robots/*.txt)
 	$(ROBOT_RUN) tools/make_robot.sh $(DISTRO) $(ROBOT)

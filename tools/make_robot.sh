@@ -19,7 +19,7 @@ apt=test/robots/ubuntu-$ubuntu.txt
 sed "s/^ros-jazzy-/ros-$wheels-/; s/^ros-kilted-python-cmake-module/ros-kilted-ament-cmake-ros-core/" requirements-demo.txt > "$folder/ros.txt"
 grep -v -e ^pip= -e ^pyyaml= "$apt" > "$folder/apt.txt"
 $install -r "$folder/apt.txt" -r "$folder/ros.txt" hypothesis 'pytest<9' pytest-xdist
-$install --no-deps --config-settings editable_mode=compat -e .
+$install --no-deps -e .
 $install "$(grep ^pip= "$apt")"
 
 # The documented pip step, with apt's pip and nothing pinned.

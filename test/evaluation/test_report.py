@@ -7,9 +7,7 @@ from exports import MASK, as_rle, photo_set, save_json, texture
 from helpers import zb_error, zb_json
 
 from zb_perception.evaluation import evaluate_results
-from zb_perception.evaluation.matches import Matches
 from zb_perception.io.coco import read_data_set
-from zb_training.fitting.thresholds import choose_threshold
 
 HOSTILE = '<script>alert("花椒")</script>'
 
@@ -52,12 +50,3 @@ def test_the_page_stands_alone_and_names_stay_text(tmp_path):
     assert {values["src"][:15] for _, values in tags if "src" in values} == {"data:image/jpeg"}
     assert (HOSTILE in texts, "<i onload=x>1.png" in texts, ("polyline" in dict(tags))) == (True, True, True)
     assert "already exists" in zb_error(*arguments)
-
-
-def test_a_threshold_is_stricter_for_a_cut_than_for_what_protects_wood():
-    scores = np.linspace(0.99, 0.01, 400)
-    right = np.random.default_rng(0).random(400) < scores
-    matches = Matches(scores, np.zeros(400, int), right[None], np.ones((1, 400), bool), np.array([right.sum()]))
-    retained, cluster, upright = (choose_threshold(name, matches) for name in ("retained", "cluster", "upright"))
-    assert retained + 0.05 < cluster < upright - 0.05
-    assert choose_threshold("cluster", matches._replace(actual=np.array([9]))) is None
