@@ -41,7 +41,7 @@ test: lint
 # The robot's side as the install steps leave it: make test-robot DISTRO=humble, jazzy, kilted or lyrical.
 DISTRO ?= humble
 ROBOT := .venv/robots/$(DISTRO)
-ROBOT_RUN := $(RUN) PATH="$(CURDIR)/$(ROBOT)/bin:$$PATH"
+ROBOT_RUN := $(RUN) ROS_DISTRO=$(subst humble,jazzy,$(DISTRO)) PATH="$(CURDIR)/$(ROBOT)/bin:$$PATH"
 # All but those that need torch, TensorRT-RTX or the tools that build a wheel.
 ROBOT_TESTS := --ignore=test/training --ignore=test/test_stored.py --ignore=test/test_starter.py \
   --ignore=test/test_packaging.py --ignore=test/test_gpu.py --ignore=test/test_docs.py --ignore=test/ros/test_targets.py \
