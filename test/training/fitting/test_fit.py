@@ -110,7 +110,7 @@ def test_a_checkpoint_cannot_run_code(run, tmp_path):
 
 WITH_DIGEST = """
 import hashlib, os, pathlib, sys
-from zb_training.lightning_module import Training
+from zb_training.fitting.lightning_module import Training
 from zb_perception.cli import main
 
 def note(training, batch, _):

@@ -31,8 +31,9 @@ def test_the_pruning_recipe_has_the_papers_anchors():
 @pytest.mark.parametrize(("kernel", "stride", "size"), [(5, 1, 8), (5, 2, 8), (3, 2, 9), (7, 1, 5), (5, 2, 7)])
 def test_the_fast_depthwise_gradients_are_the_plain_ones(kernel, stride, size):
     plain = nn.Conv2d(4, 4, kernel, stride, kernel // 2, groups=4, bias=False)
-    fast, x = copy.deepcopy(plain), torch.randn(2, 4, size, size + 3, requires_grad=True)
-    use_fast_depthwise(fast)
+    model, x = nn.Sequential(copy.deepcopy(plain)), torch.randn(2, 4, size, size + 3, requires_grad=True)
+    use_fast_depthwise(model)
+    (fast,) = model
     assert type(fast) is not nn.Conv2d
     expected, actual = (torch.autograd.grad(conv(x).square().sum(), (x, conv.weight)) for conv in (plain, fast))
     torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-4)
