@@ -1,6 +1,6 @@
 """Wrist-camera passes of generated trees at 720p, with their truth, kept on disk for benchmarks/targets.py.
 
-python benchmarks/passes.py FOLDER --seed 808 --winter 170 --summer 30
+python benchmarks/passes.py FOLDER --seed 808 --winter 48 --summer 16
 """
 
 import pickle
@@ -17,7 +17,7 @@ from zb_training.synth.labels import Sighting, label_view
 from zb_training.synth.orchard import Choices, Orchard, View
 from zb_training.synth.stereo import stereo_depth
 
-FRAMES, FRAME_SECONDS, TRAVEL_M, RANGE_M = 10, 1 / 15, 0.15, (0.4, 0.7)
+FRAMES, FRAME_SECONDS, TRAVEL_M, RANGE_M = 8, 1 / 10, 0.07, (0.4, 0.7)
 SKEW_SECONDS = 0.02
 
 
@@ -45,7 +45,7 @@ def record(orchard: Orchard, site: int, rng: np.random.Generator) -> dict[str, A
         frames.append(
             {
                 "rgb": view.rgb,
-                "depth_mm": (1000 * stereo_depth(view.rendering.depth_m, view.camera, rng)).round().astype(np.uint16),
+                "depth_mm": (1000 * stereo_depth(view, rng)).round().clip(0, 65535).astype(np.uint16),
                 "camera": view.camera,
                 "pose": view.world_from_camera,
                 "late_pose": orchard.sites[site].passing(share - shares[1] * SKEW_SECONDS / FRAME_SECONDS, TRAVEL_M),
@@ -59,13 +59,13 @@ def record(orchard: Orchard, site: int, rng: np.random.Generator) -> dict[str, A
     return {"season": orchard.season, "frames": frames} | objects
 
 
-def main(folder: Path, seed: int = 808, winter: int = 170, summer: int = 30) -> None:
+def main(folder: Path, seed: int = 808, winter: int = 48, summer: int = 16) -> None:
     """One pass a tree. Passes that are already in FOLDER are kept."""
     folder.mkdir(parents=True, exist_ok=True)
     jobs = [("winter", number) for number in range(winter)] + [("summer", 10**4 + number) for number in range(summer)]
     for season, number in tqdm(jobs, unit="pass", disable=None):
         if not (path := folder / f"{season}_{seed}_{number:05d}.pickle").exists():
-            orchard = Orchard(seed, number, Choices((720, 1280), season, True, (0.47, 0.7)))
+            orchard = Orchard(seed, number, Choices((720, 1280), season, True, (0.47, 0.7), matched_stereo=True))
             path.with_suffix(".part").write_bytes(
                 pickle.dumps(record(orchard, 0, np.random.default_rng([seed, number])))
             )

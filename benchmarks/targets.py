@@ -1,6 +1,6 @@
 """The table of cuts and picks in docs/results.md, on the passes that benchmarks/passes.py made.
 
-python benchmarks/targets.py FOLDER [--model MODEL] [--column true --column fused --column disturbed]
+python benchmarks/targets.py FOLDER [--model MODEL] [--column true --column tracked --column disturbed]
 """
 
 import json
@@ -18,8 +18,6 @@ from passes import FRAME_SECONDS, RANGE_M
 from zb_perception import Instances, Segmenter, Target, find_targets
 from zb_perception.geometry.vectors import degrees_between, distance_to_line, length, unit
 from zb_perception.pipeline import Pipeline
-from zb_perception.pipeline.frames import DepthView
-from zb_perception.targets.approach import Sweep, in_sweep
 from zb_perception.targets.settings import TargetSettings
 from zb_training.synth import parts
 
@@ -43,11 +41,13 @@ def depth_of(frame: dict[str, Any]) -> np.ndarray:
 
 def one_frame(data: Pass) -> Iterator[list[Target]]:
     for frame in data["frames"]:
-        targets = find_targets(true_instances(frame), depth_of(frame), frame["camera"], up=frame["pose"][2, :3])
-        yield [target.moved(frame["pose"]) for target in targets]
+        targets = find_targets(
+            true_instances(frame), depth_of(frame), frame["camera"], up=frame["pose"][2, :3], rgb=frame["rgb"]
+        )
+        yield [target.transformed(frame["pose"]) for target in targets]
 
 
-def fused(data: Pass, rng: np.random.Generator | None = None) -> Iterator[list[Target]]:
+def tracked(data: Pass, rng: np.random.Generator | None = None) -> Iterator[list[Target]]:
     """With `rng`, TF is late and off by a hand-eye error, and the tree sways as a whole.
 
     A tree that sways one way gives the picture of a camera that sways the other, so nothing is rendered again.
@@ -60,9 +60,9 @@ def fused(data: Pass, rng: np.random.Generator | None = None) -> Iterator[list[T
         if rng:
             sway[:3, 3] = SWAY_M * wind * np.sin(phase + 2 * np.pi * SWAY_HZ * number * FRAME_SECONDS)
         pose = sway @ frame["late_pose" if rng else "pose"] @ error
-        identified = pipeline.identify(round(number * FRAME_SECONDS * 1e9), frame["rgb"], frame["instances"])
-        located = pipeline.locate(identified, DepthView(depth_of(frame), frame["camera"], pose, pose[2, :3]))
-        yield [target.moved(np.linalg.inv(sway) @ pose) for target in located.targets]
+        view = {"stamp": number * FRAME_SECONDS, "world_from_camera": pose, "up": pose[2, :3], "rgb": frame["rgb"]}
+        targets = pipeline.update(frame["instances"], depth_of(frame), frame["camera"], **view)
+        yield [target.transformed(np.linalg.inv(sway) @ pose) for target in targets]
 
 
 def wood_at(data: Pass, position: np.ndarray) -> int | None:
@@ -75,17 +75,21 @@ def wood_at(data: Pass, position: np.ndarray) -> int | None:
     return int(heights.argmin()) if heights.min() < OFF_THE_WOOD_M else None
 
 
+def tool_distance(points: np.ndarray, diameter: float) -> np.ndarray:
+    """From points in a cut's frame to the space that the default tool sweeps. It shares no code with the product."""
+    x, y, z = points.T
+    jaws = np.c_[np.abs(x) - 0.004, np.abs(y) - 0.02, np.maximum(-0.06 - z, z - diameter / 2 - 0.005)]
+    body = np.c_[np.hypot(x, y) - 0.025, np.maximum(-0.18 - z, z + 0.06)]
+    return np.minimum(length(jaws.clip(0)), length(body.clip(0)))
+
+
 def touches_hardware(data: Pass, cut: Target) -> bool:
     """Whether the jaws or the tool's body, on their way in, would meet a true wire, hose or pole, seen or not."""
     for cone in data["hardware"]:
         ends = np.array([cone[parts.A], cone[parts.B]])
         if distance_to_line(cut.position[None], ends)[0][0] < 0.3:
             points = (np.linspace(*ends, int(length(ends[1] - ends[0]) / 0.001)) - cut.position) @ cut.rotation
-            # The distance to the tool is found by trying the points of each cross-section's rim, and its middle.
-            rim = np.linalg.svd(np.diff(points[[0, -1]], axis=0))[2][1:]
-            turns = np.linspace(0, 2 * np.pi, 24)
-            around = np.vstack([np.zeros(3), np.c_[np.cos(turns), np.sin(turns)] @ rim * cone[parts.C][0]])
-            if in_sweep(*(points[:, None] + around).reshape(-1, 3).T, Sweep.of(cut, SETTINGS, 0)).any():
+            if tool_distance(points, cut.diameter).min() < cone[parts.C][0]:
                 return True
     return False
 
@@ -111,6 +115,8 @@ class Score:
             self.counts["cuts_on_retained"] += 1
         elif touches_hardware(data, target):
             self.counts["cuts_touching_hardware"] += 1
+        elif (true := data["cuts"].get(index)) and length(true.position - target.position) > 0.01:
+            self.counts["cuts_over_10_mm_off_on_the_right_branch"] += 1
         if in_range and (true := data["cuts"].get(index)):
             self._located("cut", target, true.position)
             self.errors["axis_degrees"].append(degrees_between(target.axis, true.axis))
@@ -123,6 +129,7 @@ class Score:
         if not gaps:
             self.counts["picks_with_no_cluster_in_the_scene"] += 1
             return None
+        self.counts["picks_over_30_mm_off"] += bool(min(gaps) > 0.03)
         if in_range:
             cluster = data["clusters"][np.argmin(gaps)]
             self._located("cluster", target, cluster.centre)
@@ -174,7 +181,7 @@ class Score:
 
 
 def main(folder: Path, model: Path | None = None, column: list[str] | None = None) -> None:
-    columns = column or ["true", "fused", "disturbed"]
+    columns = column or ["true", "tracked", "disturbed"]
     scores, rng = {name: Score(name != "true") for name in columns}, np.random.default_rng(0)
     segmenter = Segmenter(model) if columns != ["true"] else None
     for path in sorted(folder.glob("*.pickle")):
@@ -182,7 +189,7 @@ def main(folder: Path, model: Path | None = None, column: list[str] | None = Non
         for frame in data["frames"] if segmenter else ():
             frame["instances"] = segmenter(frame["rgb"])
         for name, score in scores.items():
-            score.add(data, one_frame(data) if name == "true" else fused(data, rng if name == "disturbed" else None))
+            score.add(data, one_frame(data) if name == "true" else tracked(data, rng if name == "disturbed" else None))
     print(json.dumps({name: score.summary() for name, score in scores.items()}, indent=1))
 
 

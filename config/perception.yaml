@@ -16,7 +16,7 @@
     # Configure and activate at start, with no lifecycle manager.
     autostart: true
 
-    # A frame that stands still, with Z up. Tracks are fused in it.
+    # A frame that stands still, with Z up. Tracks are kept in it.
     world_frame: ""
     # For a fixed camera, in place of world_frame: up, in its optical frame.
     camera_up: [0.0, 0.0, 0.0]
@@ -24,7 +24,7 @@
     target_frame: ""
     # Seconds by which depth and colour stamps may differ.
     max_skew: 0.016
-    # A driver or model, such as realsense_d405, which gives the topics, lens and stereo_baseline.
+    # A driver or model, such as realsense_d405, which gives the topics, lens and depth sensor.
     camera_preset: ""
     # raw or rectified. auto asks the preset, the calibration, then the topic's standard name.
     lens: auto
@@ -38,12 +38,12 @@
     # The farthest target or obstacle.
     max_range: 1.1
     # The largest standard deviation of a cut that is offered.
-    max_error: 0.006
+    max_error: 0.004
     # Standard deviation of your hand-eye calibration, added to covariances.
     pose_error: 0.0
     # How sure a target's class must be.
     min_certainty: 0.7
-    # Offer cuts from a model that saw only generated scenes.
+    # Offer cuts from a model that saw too few real branches.
     allow_synthetic_model: false
     # Outer width of the open jaws, across the branch.
     jaw_opening: 0.04
@@ -59,9 +59,15 @@
     clearance: 0.004
     # Between the depth camera's lenses; 0 if not stereo. Negative: from the preset or calibration.
     stereo_baseline: -1.0
+    # Of the stereo matcher, in pixels; 0 for the colour image's. Negative: from the preset.
+    depth_focal_length: -1.0
+    # The least depth that the camera measures. Negative: from the preset.
+    nearest_depth: -1.0
     # Room for a blade in a narrow fork. The stub grows until there is.
     blade_gap: 0.003
     # Good sightings before a target is offered.
     confirm_frames: 3
-    # Seconds unseen after which a target is withheld.
+    # Seconds unseen after which a target is confirmed anew.
     max_age: 0.5
+    # Metres a second at which the camera may pass a target. Faster, a late pose misplaces it.
+    max_speed: 0.15

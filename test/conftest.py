@@ -7,7 +7,7 @@ from helpers import TINY, as_options, zb
 from hypothesis import settings
 
 import zb_perception.pipeline  # noqa: F401
-from zb_perception.targets import compiled
+from zb_perception.targets import preparing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -39,7 +39,7 @@ def private_folders(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def compiled_geometry():
     """Or else the first node of a fresh checkout would time out while it compiles."""
-    with compiled.preparing():
+    with preparing():
         pass
 
 

@@ -19,7 +19,7 @@ from zb_perception.ros.publishers import ros_type
 
 RGB = compressed_to_rgb(messages_on(IMAGE)[5])
 MILLIMETRES = (1000 * compressed_to_metres(messages_on(DEPTH)[5])).round().astype(np.uint16)
-FRAME_NS = 10**9 // 30
+FIRST_NS, FRAME_NS = 10**15, 10**9 // 30
 PARAMETERS = {"camera_up": "[0.0,-1.0,0.0]", "allow_synthetic_model": "true", "precision": "fp32", "input_timeout": 600}
 
 
@@ -35,7 +35,7 @@ def node_command(namespace, start=ZB, **parameters):
 
 class Feed:
     def __init__(self, rig):
-        self.rig, self.stamp_ns, self.picks, self.publishers = rig, 10**15, [], {}
+        self.rig, self.stamp_ns, self.picks, self.publishers = rig, FIRST_NS, [], {}
         rig.node.create_subscription(Detection3DArray, f"{rig.name}/pick_targets", self.picks.append, 100)
         for _ in range(2):
             rig.status()

@@ -1,5 +1,6 @@
 """Exact pictures of cylinders and balls. They share no code with the orchard generator."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -59,16 +60,51 @@ SHOOT = Cylinder("upright", FORK, UP, 0.25, 0.005)
 CUT = FORK + 0.027 * UP
 
 
-def picture(*solids, camera=CAMERA, wall=2.0, pose=None):
-    """Instances, one for each named solid, and depth. `pose` is the camera's, in the solids' frame."""
-    rays = camera.rays(np.stack(np.meshgrid(np.arange(camera.width), np.arange(camera.height)), -1))
+BARK, BERRY, STEEL, SKIN, GRASS, SKY = (
+    (110, 75, 50), (170, 40, 40), (200, 200, 205), (215, 160, 130), (70, 120, 60), (190, 210, 240),
+)  # fmt: skip
+
+
+class Shot(NamedTuple):
+    instances: Instances
+    depth: np.ndarray
+    rgb: np.ndarray
+    shown: np.ndarray
+    """For each pixel, the index of its solid, or -1."""
+
+
+@lru_cache(maxsize=4)
+def _rays(camera):
+    return camera.rays(np.stack(np.meshgrid(np.arange(camera.width), np.arange(camera.height)), -1))
+
+
+def _colour(solid):
+    if solid.name:
+        return BERRY if solid.name == "cluster" else BARK
+    return SKIN if isinstance(solid, Ball) else STEEL
+
+
+def render(*solids, camera=CAMERA, wall=2.0, pose=None):
+    """One instance for each named solid, before a green wall or, if that is at infinity, the sky.
+
+    `pose` is the camera's, in the solids' frame.
+    """
+    rays = _rays(camera)
     if pose is not None:
         solids = [solid._replace(**{solid._fields[1]: solid[1] - pose[:3, 3]}) for solid in solids]
         rays = rays @ pose[:3, :3].T
     depths = np.array([np.full(rays.shape[:2], wall), *(solid.depth(rays) for solid in solids)])
-    named = np.array([False, *(solid.name is not None for solid in solids)])
-    labels = (named.cumsum() * named)[depths.argmin(0)]
-    return Instances.from_label_image(labels, [solid.name for solid in solids if solid.name]), depths.min(0)
+    named, shown = np.array([False, *(solid.name is not None for solid in solids)]), depths.argmin(0)
+    rgb = np.array([SKY if np.isinf(wall) else GRASS, *map(_colour, solids)], np.uint8)[shown]
+    rows, columns = np.indices(shown.shape)
+    rgb[(rgb == BERRY).all(-1) & ((rows // 5 + columns // 5) % 2 == 0)] //= 2
+    names = [solid.name for solid in solids if solid.name]
+    return Shot(Instances.from_label_image((named.cumsum() * named)[shown], names), depths.min(0), rgb, shown - 1)
+
+
+def picture(*solids, **options):
+    """The instances and the depth of `render`."""
+    return render(*solids, **options)[:2]
 
 
 def degrees(a, b):

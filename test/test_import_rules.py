@@ -74,10 +74,10 @@ def test_imports_run_one_way():
 
 
 def test_numbas_cache_key_covers_every_kernel():
-    """It hashes the files beside `compiled.py`, so a kernel elsewhere would outlive a change to its code."""
+    """It hashes `targets`, so a kernel elsewhere would outlive a change to its code."""
     for path, tree in sources(PACKAGE):
         if any(name.endswith((".compiled.kernel", ".compiled.inner")) for name in imported(ast.walk(tree))):
-            assert str(path.parent) == "targets", path
+            assert str(path.parent) == "targets/_kernels", path
 
 
 def test_the_node_needs_no_coco_library():

@@ -9,10 +9,12 @@ import pytest
 from helpers import ROOT, zb, zb_json
 
 from zb_perception import Segmenter
+from zb_perception.apps.replay.records import read_frames
 from zb_perception.bags.reader import Bag
 from zb_perception.inference.backends import cpu
 from zb_perception.io.coco import decode_mask, read_data_set
 from zb_perception.io.images import read_photo
+from zb_training.weights import read_weights
 
 
 @pytest.fixture
@@ -60,6 +62,14 @@ def test_a_model_file_of_format_2_gives_the_stored_predictions(stored, cpu_preci
     assert_it_finds_what_was_predicted(segmenter, 0.99 if cpu_precision == "fp32" else 0.9)
 
 
+def test_real_instances_are_recorded_from_model_format_3_and_run_and_weights_format_2(stored):
+    for name in ("model_format_2.onnx", "run"):
+        assert Segmenter(name).info.provenance.real_instances == {}
+    weights = read_weights(stored / "weights_format_2.safetensors")
+    for info in (Segmenter("model_format_3.onnx").info, Segmenter("run_format_2").info, weights.info):
+        assert sum(info.provenance.real_instances.values()) == 16
+
+
 def test_a_run_opens_and_resumes(stored):
     assert_it_finds_what_was_predicted(Segmenter("run", precision="fp32"), 0.97)
     result = zb("train", "tiny.yaml", "--data=data/train.json", "--val=data/val.json", "--out=run", "--json")
@@ -95,10 +105,15 @@ def test_a_generated_set_opens_whole(stored):
     assert [read_photo(photo.path).shape for photo in generated.photos] == [(192, 256, 3)]
 
 
-def test_a_generated_bag_replays_as_it_did(stored):
+def test_a_generated_bag_replays_and_the_stored_replay_can_be_held_against_it(stored):
+    """Its camera moves at 1.5 m/s, so the picks that were offered then are withheld now."""
     options = "-p", "world_frame=world", "-p", "precision=fp32", "-p", "allow_synthetic_model=true"
-    summary = zb_json("replay", "generated_bag", "--out=again", "--expect=replay", *options)
-    assert (summary["comparison"]["passed"], summary["frames_located"], summary["picks_offered"] > 0) == (True, 4, True)
+    summary = zb_json("replay", "generated_bag", "--out=again", "--expect=replay", *options, code=1)
+    then, now = (list(read_frames(stored / name)) for name in ("replay", "again"))
+    assert (summary["comparison"]["passed"], summary["frames_located"], len(then)) == (False, 4, 4)
+    assert [len(frame.detections) for frame in now] == [len(frame.detections) for frame in then]
+    assert any(frame.targets for frame in then)
+    assert "camera_too_fast" in summary["refusals"]
     results = Bag(stored / "replay" / "results.mcap")
     assert (results.topics["/zb_perception/pick_targets"].messages, results.damage) == (5, {})
 

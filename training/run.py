@@ -17,7 +17,7 @@ from zb_perception.io.coco import read_json
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.recipe import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, LAST, BEST = "run.json", "last.ckpt", "best.ckpt"
 
 

@@ -18,7 +18,7 @@ from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.recipe import Recipe
 from zb_training.run import Run
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STARTER = "starter"
 _KEY = "zb_perception"
 # Layers with a row for each class, and how many rows come before those.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = [
+    "Branch",
     "Camera",
     "CutPoint",
     "Instances",
@@ -12,6 +13,7 @@ __all__ = [
     "Segmenter",
     "Target",
     "ZbError",
+    "find_branches",
     "find_cut_points",
     "find_targets",
 ]
@@ -23,11 +25,13 @@ if TYPE_CHECKING:
     from zb_perception.instances import Instances
     from zb_perception.pipeline import Pipeline
     from zb_perception.targets.cut_points import find_cut_points
-    from zb_perception.targets.one_frame import find_targets
+    from zb_perception.targets.measure.graph import Branch
+    from zb_perception.targets.one_frame import find_branches, find_targets
     from zb_perception.targets.target import CutPoint, Target
 else:
     # Each name is imported on first use, so that `zb doctor` starts where a library is broken.
     _MODULES = {
+        "Branch": "targets.measure.graph",
         "Camera": "camera",
         "CutPoint": "targets.target",
         "Instances": "instances",
@@ -35,6 +39,7 @@ else:
         "Segmenter": "inference.segmenter",
         "Target": "targets.target",
         "ZbError": "errors",
+        "find_branches": "targets.one_frame",
         "find_cut_points": "targets.cut_points",
         "find_targets": "targets.one_frame",
     }

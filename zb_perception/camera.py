@@ -28,7 +28,11 @@ class Camera:
     """OpenCV's 4, 5 or 8 coefficients, or the 4 of its fisheye model. Empty for a rectified image."""
     fisheye: bool = False
     stereo_baseline: float = 0.05
-    """Metres between the lenses that measure depth, which sets how much of the left edge has none. 0 if not stereo."""
+    """Metres between the lenses that measure depth, or 0 if it is not a stereo camera."""
+    depth_focal_length: float = 0.0
+    """Of the images that the stereo matcher compares, in pixels. 0 if it is `fx`."""
+    nearest_depth: float = 0.0
+    """The least depth that it measures, in metres."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "distortion", tuple(map(float, self.distortion)))
@@ -37,6 +41,8 @@ class Camera:
             raise ZbError(f"the camera is not calibrated: expected positive focal lengths and size, got {self}")
         if not 0 <= self.stereo_baseline <= MAX_STEREO_BASELINE_M:
             raise ZbError(f"expected a stereo baseline of 0 to {MAX_STEREO_BASELINE_M} m, got {self.stereo_baseline}")
+        if not (0 <= self.depth_focal_length < np.inf and 0 <= self.nearest_depth < np.inf):
+            raise ZbError(f"expected depth_focal_length and nearest_depth of 0 or more, got {self}")
         if len(self.distortion) not in ((4,) if self.fisheye else (0, 4, 5, 8)):
             raise ZbError(f"{len(self.distortion)} distortion coefficients do not fit the lens model")
 

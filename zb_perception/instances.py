@@ -51,7 +51,8 @@ class ModelTrust(NamedTuple):
     certainty: float = 1.0
     """The probability of the instance's class, given that it is an object at all."""
     knows_retained: bool = True
-    synthetic_only: bool = False
+    lacks_real_instances: bool = False
+    """The instance's class, or `retained`, was not learnt from enough real instances."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,4 +8,6 @@ colour:
     camera_info: /oak/rgb/camera_info
     lens: raw
 depth: /oak/stereo/image_raw
-stereo_baselines: {d: 0.075}
+# With extended disparity it measures from half as far: set nearest_depth.
+models:
+  d: {stereo_baseline: 0.075, nearest_depth: 0.7}

@@ -10,4 +10,9 @@ colour:
     lens: raw
     model: d405
 depth: /camera/camera/aligned_depth_to_color/image_raw
-stereo_baselines: {d405: 0.018, d415: 0.055, d435: 0.05, d455: 0.095}
+# At the driver's default depth resolution. The first stands for the family.
+models:
+  d435: {stereo_baseline: 0.05, depth_focal_length: 425, nearest_depth: 0.195}
+  d405: {stereo_baseline: 0.018, depth_focal_length: 425, nearest_depth: 0.07}
+  d415: {stereo_baseline: 0.055, depth_focal_length: 930, nearest_depth: 0.45}
+  d455: {stereo_baseline: 0.095, depth_focal_length: 425, nearest_depth: 0.35}

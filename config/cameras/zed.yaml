@@ -9,4 +9,9 @@ colour:
     camera_info: /zed/zed_node/rgb/camera_info
     lens: rectified
 depth: /zed/zed_node/depth/depth_registered
-stereo_baselines: {mini: 0.063, "2": 0.12, x: 0.12, x_mini: 0.05}
+# The first stands for the family.
+models:
+  mini: {stereo_baseline: 0.063, nearest_depth: 0.1}
+  "2": {stereo_baseline: 0.12, nearest_depth: 0.3}
+  x: {stereo_baseline: 0.12, nearest_depth: 0.3}
+  x_mini: {stereo_baseline: 0.05, nearest_depth: 0.15}

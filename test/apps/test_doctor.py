@@ -64,7 +64,11 @@ def test_depth_at_a_lower_rate_is_healthy():
         ("rates", f"no message came on {DEPTH}", lambda: without(DEPTH)),
         ("rates", f"no message came on {IMAGE}", lambda: without(IMAGE)),
         ("depth units", "units are likely wrong", lambda: as_depth(lambda m: 1000 * m, "32FC1")),
-        ("depth units", "units are likely wrong", lambda: as_depth(lambda m: (1e4 * m).astype("u2"), "16UC1")),
+        (
+            "depth units",
+            "units are likely wrong",
+            lambda: as_depth(lambda m: np.uint16(1e4 * m.clip(0, 6)), "16UC1"),
+        ),
         ("depth units", "units are likely wrong", lambda: as_depth(lambda m: m / 1000, "32FC1")),
         ("depth units", "no reading", lambda: as_depth(lambda m: 0 * m, "32FC1")),
         ("registration", "not registered", lambda: as_depth(lambda m: m[:300], "32FC1")),

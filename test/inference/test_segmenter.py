@@ -53,8 +53,8 @@ def test_a_damaged_model_is_refused(tmp_path, damage):
 
 def test_a_model_from_a_later_release_is_named_as_such(tmp_path):
     loaded = read_model(STARTER_MODEL)
-    (tmp_path / "new.onnx").write_bytes(serialise(loaded.graph, loaded.info.model_copy(update={"format_version": 3})))
-    with pytest.raises(ZbError, match="model format 3"):
+    (tmp_path / "new.onnx").write_bytes(serialise(loaded.graph, loaded.info.model_copy(update={"format_version": 4})))
+    with pytest.raises(ZbError, match="model format 4"):
         Segmenter(tmp_path / "new.onnx")
 
 
@@ -64,3 +64,24 @@ def test_a_model_cannot_reach_for_other_files(tmp_path):
     (tmp_path / "model.onnx").write_bytes(serialise(loaded.graph, loaded.info))
     with pytest.raises(ZbError, match="other files"):
         Segmenter(tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize(
+    ("real_instances", "trusted"),
+    [
+        ({}, set()),
+        ({"cluster": 5000, "upright": 1, "retained": 1}, set()),
+        ({"upright": 500, "centripetal": 500, "retained": 49}, set()),
+        ({"upright": 50, "centripetal": 49, "retained": 50}, {"upright"}),
+    ],
+)
+def test_a_cut_needs_real_instances_of_its_class_and_of_retained(tmp_path, real_instances, trusted):
+    loaded = read_model(STARTER_MODEL)
+    provenance = loaded.info.provenance.model_copy(update={"synthetic_only": False, "real_instances": real_instances})
+    (path := tmp_path / "m.onnx").write_bytes(
+        serialise(loaded.graph, loaded.info.model_copy(update={"provenance": provenance}))
+    )
+    found = Segmenter(path, "cpu")(photos()[0])
+    lacking = {name: trust.lacks_real_instances for name, trust in zip(found.class_names, found.trusts, strict=True)}
+    assert {"upright", "centripetal"} <= set(lacking)
+    assert {name for name in ("upright", "centripetal") if not lacking[name]} == trusted

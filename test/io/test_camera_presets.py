@@ -50,11 +50,16 @@ def test_the_lens_is_never_guessed_where_it_matters(topic):
         ("/image_raw", {"tx": -0.12 * K[0]}, 0.12),
         ("/image_raw", {"camera_preset": "realsense_d415"}, 0.055),
         ("/camera/camera/color/image_rect_raw", {"camera_preset": "realsense"}, 0.018),
-        ("/camera/camera/color/image_raw", {"camera_preset": "realsense"}, 0.095),
+        ("/camera/camera/color/image_raw", {"camera_preset": "realsense"}, 0.05),
     ],
 )
 def test_the_stereo_baseline_comes_from_the_preset_or_the_calibration(topic, options, metres):
     assert camera(topic, **options).stereo_baseline == pytest.approx(metres)
+
+
+def test_a_preset_fills_in_the_whole_sensor_model():
+    d405 = camera("/image_raw", camera_preset="realsense_d405")
+    assert (d405.stereo_baseline, d405.depth_focal_length, d405.nearest_depth) == (0.018, 425, 0.07)
 
 
 def test_an_unknown_preset_lists_the_known_ones():

@@ -25,9 +25,10 @@ def test_it_has_the_same_name_in_both_places():
 
 def test_a_moving_camera_gets_one_track_in_its_own_frame():
     pipeline, pose, ids = Pipeline(), np.eye(4), set()
-    for number, x in enumerate((-0.03, 0, 0.03)):
+    for number, x in enumerate((-0.01, 0, 0.01)):
         pose[0, 3] = x
-        (cut,) = pipeline.update(*picture(LIMB, SHOOT, pose=pose), CAMERA, stamp=number, world_from_camera=pose, up=UP)
+        seen = picture(LIMB, SHOOT, pose=pose)
+        (cut,) = pipeline.update(*seen, CAMERA, stamp=number / 10, world_from_camera=pose, up=UP)
         ids.add(cut.id)
         assert cut.refusal == ("unconfirmed" if number < 2 else None)
         assert millimetres(cut.position, CUT - (x, 0, 0)) < 1

@@ -163,6 +163,8 @@ def test_the_live_node_and_a_replay_give_the_same_targets(tmp_path):
         recorded = [e.serialised for e in Bag(tmp_path / "out" / "results.mcap") if e.topic.endswith(f"/{topic}")]
         assert any(message.detections for message in heard[topic])
         for live, data in zip(heard[topic], recorded[:frames], strict=True):
+            for target in live.detections:  # Each start of the node draws a prefix of its own.
+                target.id = target.id.partition("-")[2]
             assert repr(live) == repr(deserialize_message(data, Detection3DArray))
 
 

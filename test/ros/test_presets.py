@@ -15,7 +15,7 @@ OAK = "/oak/rgb/camera_info", "/oak/stereo/image_raw"
     ],
 )
 def test_each_variant_of_a_driver_gives_targets(preset, others, images):
-    with feeding(camera_preset=preset) as feed:
+    with feeding(camera_preset=preset, nearest_depth=0.0) as feed:
         feed.rig.status(lambda status: all(image in status.message for image in images))
         for image in images:
             topics = dict.fromkeys(streams()) | dict(zip([*others, image], streams().values(), strict=True))

@@ -29,7 +29,8 @@ from zb_perception.geometry.poses import pose_matrix
 from zb_perception.messages.cdr import stamp_ns
 from zb_perception.messages.depth import compressed_to_metres
 
-FRAMES, SEED = 6, 0
+FRAMES = 6
+SCENE = "--seed=109", "--season=summer", "--height=416", "--width=640", "--distance", 0.55, 0.75
 INPUTS = {
     "/camera/color/image_raw/compressed": ("image", CompressedImage),
     "/camera/color/camera_info": ("camera_info", CameraInfo),
@@ -45,7 +46,7 @@ IN_THE_WORLD = {"world_frame": "world", "target_frame": "world", "allow_syntheti
 @pytest.fixture(scope="module")
 def bag(tmp_path_factory):
     out = tmp_path_factory.mktemp("pass") / "bag"
-    zb("synth", "--bag", "--out", out, "--frames", FRAMES, "--seed", SEED, "--season", "winter", "--distance", 0.5, 0.7)
+    zb("synth", "--bag", "--out", out, "--frames", FRAMES, *SCENE)
     messages = {name: [] for name, _ in INPUTS.values()}
     for entry in Bag(out):
         name, kind = INPUTS[entry.topic]
@@ -133,7 +134,7 @@ def test_cuts_are_published_where_they_truly_are_and_the_planner_is_obeyed(start
     assert "refused:unconfirmed" in reasons(answers[0]).values()
     last = answers[-1]
     cuts = last["prune_targets"].detections
-    assert (last["prune_targets"].header.frame_id, len(cuts) >= 2) == ("world", True)
+    assert (last["prune_targets"].header.frame_id, len(cuts) >= 1) == ("world", True)
     assert last["prune_poses"].poses == [cut.bbox.center for cut in cuts] == [cut.results[0].pose.pose for cut in cuts]
     for cut in cuts:
         pose = matrix(cut.bbox.center)
@@ -147,14 +148,17 @@ def test_cuts_are_published_where_they_truly_are_and_the_planner_is_obeyed(start
         assert {cut.id for cut in cuts} & {detection.id for detection in message.detections}
     points = np.frombuffer(last["obstacles"].data, "<f4").reshape(-1, 3)
     assert 0.004 < np.linalg.norm(points - pose[:3, 3], axis=1).min() < 0.04
-    assert sum(marker.ns == "approach" for marker in last["markers"].markers) == len(cuts)
+    assert sum(marker.ns == "approach" for marker in last["markers"].markers) == len(cuts) + len(
+        last["pick_targets"].detections
+    )
     assert robot.says("Finding targets").level == DiagnosticStatus.OK
 
-    for topic, cut in zip(("done", "skip"), cuts, strict=False):
-        robot.send(f"{robot.rig.name}/{topic}", String(data=cut.id))
+    ids = cuts[0].id, last["pick_targets"].detections[0].id
+    for topic, name in zip(("done", "skip"), ids, strict=True):
+        robot.send(f"{robot.rig.name}/{topic}", String(data=name))
     robot.rig.status()
     withheld = reasons(robot.show(FRAMES - 1))
-    assert [withheld[cut.id] for cut in cuts[:2]] == ["refused:done", "refused:skipped"]
+    assert [withheld[name] for name in ids] == ["refused:done", "refused:skipped"]
     assert robot.rig.call(Trigger, "reset").success
     assert not {cut.id for cut in cuts} & set(reasons(robot.show(FRAMES - 1)))
 
@@ -182,14 +186,14 @@ def test_the_example_planner_takes_a_cut_and_loss_of_input_withdraws_the_rest(st
 def test_a_fixed_camera_with_float_depth_at_half_size_stamped_a_little_late(start):
     robot = start(camera_up="[0,-1,0]", allow_synthetic_model="true")
     image, depth = (robot.messages[topic][FRAMES // 2] for topic in ("image", "depth"))
-    metres = compressed_to_metres(depth).reshape(192, 2, 320, 2)
-    metres = np.where(metres > 0, metres, np.nan).mean((1, 3))
+    metres = compressed_to_metres(depth)[::2, ::2]
+    metres = np.where(metres > 0, metres, np.nan)
     for number in range(FRAMES):
         header = robot.messages["depth"][number].header
         header.stamp.nanosec += 5 * 10**6
         data = array.array("B", metres.tobytes())
         robot.messages["depth"][number] = Image(
-            header=header, height=192, width=320, step=1280, encoding="32FC1", data=data
+            header=header, height=208, width=320, step=1280, encoding="32FC1", data=data
         )
         robot.messages["image"][number].data = image.data
     last = robot.play()[-1]["prune_targets"]

@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from solids import CAMERA, LIMB, SHOOT, UP, picture
 
-from zb_perception import Camera, Instances, ZbError, find_targets
-from zb_perception.targets.cloud import Cloud
-from zb_perception.targets.fitting import robust_line, sort
-from zb_perception.targets.scene import Scene
+from zb_perception import ZbError, find_targets
+from zb_perception.targets._kernels.fitting import robust_line, sort
+from zb_perception.targets._kernels.layers import nearest_in_cells
+from zb_perception.targets.measure.scene import Scene
+from zb_perception.targets.settings import TargetSettings
 
 
 @given(st.lists(st.floats(allow_nan=False), max_size=300))
@@ -28,21 +29,17 @@ def test_a_line_is_found_among_outliers(seed, intercept, slope):
     assert robust_line(x, intercept + slope * x + 9 * wrong, 0.1) == pytest.approx((intercept, slope, 34), abs=1e-6)
 
 
-@given(st.integers(0, 2**31), st.integers(1, 40), st.sampled_from([1, 7, 320, 641, 963, 1280]))
-def test_each_cell_of_the_cloud_has_the_nearest_reading_around_it(seed, height, width):
-    rng, step = np.random.default_rng(seed), min(max(round(width / 320), 1), height)
-    depth = rng.uniform(0.4, 2, (height, width)).astype(np.float32)
-    holes = rng.random(depth.shape) < 0.7
-    holed = np.where(holes, rng.choice([0, -1, np.nan, np.inf], depth.shape), depth)
-    cloud = Cloud.of(Scene(Instances.none(depth.shape), Camera(9, 9, 0, 0, width, height), holed), 1)
-    padded = np.pad(np.where(holes, np.inf, depth), step // 2, constant_values=np.inf)
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (step | 1,) * 2)
-    nearest = windows.min((2, 3))[step // 2 : height : step, step // 2 : width : step]
-    np.testing.assert_array_equal(cloud.points[:, 2], nearest[nearest <= 1])
+@given(st.integers(0, 2**31), st.integers(4, 40), st.integers(4, 70), st.integers(1, 4))
+def test_each_cell_has_the_nearest_reading_in_it(seed, height, width, step):
+    rng = np.random.default_rng(seed)
+    depth = np.where(rng.random((height, width)) < 0.7, np.inf, rng.uniform(0, 2, (height, width))).astype(np.float32)
+    whole = depth[: height // step * step, : width // step * step]
+    expected = whole.reshape(height // step, step, width // step, step).min((1, 3))
+    np.testing.assert_array_equal(nearest_in_cells(depth, step), expected)
 
 
 def test_look_ups_far_outside_the_image_find_nothing():
-    scene = Scene(*picture(LIMB, SHOOT)[:1], CAMERA, np.ones((CAMERA.height, CAMERA.width)))
+    scene = Scene(*picture(LIMB, SHOOT)[:1], CAMERA, TargetSettings(), np.ones((CAMERA.height, CAMERA.width)))
     pixels = np.array([[np.nan, 5], [5, np.inf], [-1e30, 5], [5, 1e30], [-1, -1], [CAMERA.width, 0]])
     assert set(scene.sample(pixels, 0)) == {(False, False, -1, np.inf)}
 
@@ -63,7 +60,8 @@ def test_arrays_of_any_layout_give_the_same_cut_and_stay_as_they_were():
 
 
 def test_the_cache_follows_what_a_kernel_calls_and_survives_damage(tmp_path):
-    shutil.copy(ROOT / "zb_perception" / "targets" / "compiled.py", tmp_path)
+    (tmp_path := tmp_path / "kernels").mkdir()
+    shutil.copy(ROOT / "zb_perception" / "targets" / "_kernels" / "compiled.py", tmp_path)
     (tmp_path / "caller.py").write_text(
         "from callee import value\nfrom compiled import kernel\n"
         "@kernel\ndef answer(x: int) -> int:\n    return value(x)\nprint(answer(1))"

@@ -72,8 +72,8 @@ def test_colour_mends_the_edges_of_a_coarse_mask():
 @pytest.mark.parametrize("nothing", [0, np.nan, np.inf, -1])
 def test_depth_with_holes_at_half_the_resolution(nothing):
     half = replace(CAMERA, fx=450, fy=450, cx=159.5, cy=119.5, width=320, height=240)
-    depth = picture(LIMB, SHOOT, camera=half, wall=np.inf)[1].astype(np.float32)
-    depth[np.isinf(depth) | (np.random.default_rng(0).random(depth.shape) < 0.3)] = nothing
+    depth = picture(LIMB, SHOOT, camera=half)[1].astype(np.float32)
+    depth[np.random.default_rng(0).random(depth.shape) < 0.2] = nothing
     cut = the_cut(picture(LIMB, SHOOT)[0], depth)
     assert cut.refusal is None
     assert millimetres(cut.position, CUT) < 1

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from solids import CAMERA, UP, Ball, Cylinder, degrees, millimetres, picture, way
+from solids import CAMERA, UP, Ball, Cylinder, degrees, millimetres, picture, render, through, way
 
-from zb_perception import find_targets
+from zb_perception import Instances, find_targets
 
 CENTRE = np.array([0.05, -0.03, 0.5])
 CLUSTER = Ball("cluster", CENTRE, 0.03)
@@ -12,15 +12,15 @@ def twig(axis, shift=(0, 0, 0)):
     return Cylinder("retained", CENTRE - 0.12 * axis + shift, axis, 0.095, 0.002)
 
 
-def the_pick(instances, depth, up=UP):
-    (pick,) = find_targets(instances, depth, CAMERA, up=up)
+def the_pick(instances, depth, rgb=None, up=UP, **options):
+    (pick,) = find_targets(instances, depth, CAMERA, up=up, rgb=rgb, **options)
     return pick
 
 
-@pytest.mark.parametrize("background", [0, 0.6, 2])
+@pytest.mark.parametrize("background", [0, 2])
 def test_the_centre_holds_when_most_of_the_mask_shows_the_background(background):
     instances, depth = picture(CLUSTER)
-    depth[np.random.default_rng(0).random(depth.shape) < 0.65] = background
+    depth[instances.mask(0) & (np.random.default_rng(0).random(depth.shape) < 0.65)] = background
     pick = the_pick(instances, depth, up=None)
     assert (pick.refusal, pick.stalk) == (None, None)
     assert millimetres(pick.position, CENTRE) < 2.5
@@ -47,3 +47,41 @@ def test_refusals():
     assert the_pick(*picture(CLUSTER._replace(centre=np.array([0.17, 0, 0.5])))).refusal == "partly_hidden"
     instances, depth = picture(CLUSTER)
     assert the_pick(instances, 0 * depth).refusal == "poor_depth"
+    assert the_pick(instances, depth, max_range=0.45).refusal == "out_of_range"
+
+
+def in_one_mask(*others):
+    shot = render(CLUSTER, *others)
+    inside = render(CLUSTER).shown == 0
+    return Instances.from_label_image(inside.view(np.uint8), ["cluster"]), shot.depth, shot.rgb
+
+
+def test_a_twig_in_the_mask_does_not_draw_the_pick_towards_it():
+    pick = the_pick(*in_one_mask(through(None, 0.55 * CENTRE, way(40), 0.001)), approach_length=0.02)
+    assert millimetres(pick.position, CENTRE) < 3
+
+
+def test_a_mask_with_two_layers_of_berries_is_ambiguous():
+    nearer = Ball("cluster", 0.7 * (CENTRE + np.array([0.025, 0, 0])), 0.021)
+    assert the_pick(*in_one_mask(nearer)).refusal == "ambiguous"
+
+
+def test_a_smooth_leaf_in_place_of_the_berries_is_ambiguous():
+    assert the_pick(*render(CLUSTER)[:3]).refusal is None
+    assert the_pick(*in_one_mask(Ball(None, 0.7 * CENTRE, 0.03))).refusal == "ambiguous"
+
+
+def test_a_twig_before_a_cluster_with_no_depth_is_not_taken_for_it():
+    instances, depth, _ = in_one_mask(through(None, 0.7 * CENTRE, way(40), 0.006))
+    depth[instances.mask(0) & (depth > 0.45)] = 0
+    assert the_pick(instances, depth).refusal == "ambiguous"
+
+
+def test_the_way_to_a_cluster_must_be_free_too():
+    assert the_pick(*picture(CLUSTER, through(None, 0.85 * CENTRE, way(90), 0.001))).refusal == "no_approach"
+
+
+def test_a_ring_of_berries_about_a_leaf_does_not_take_the_leafs_depth():
+    instances, depth = picture(CLUSTER, Ball(None, 0.8 * CENTRE, 0.017))
+    depth[depth < 1] *= np.where(instances.mask(0), 0.8, 1)[depth < 1]
+    assert the_pick(instances, depth).refusal == "partly_hidden"

@@ -4,7 +4,7 @@ from typing import get_args
 import numpy as np
 import pytest
 from helpers import ROOT
-from solids import CAMERA, CUT, FORK, LIMB, SHOOT, UP, Ball, Cylinder, degrees, picture, through, way
+from solids import CAMERA, CUT, FORK, LIMB, SHOOT, UP, Ball, Cylinder, picture, through, way
 
 from zb_perception import Instances, find_targets
 from zb_perception.instances import ModelTrust
@@ -26,11 +26,13 @@ def reasons(*solids, **options):
 
 
 CASES = {
-    "a leaf before the fork": ("base_hidden", LIMB, SHOOT, Ball(None, 0.8 * CUT, 0.015)),
+    "a leaf before the fork": ("base_hidden", LIMB, SHOOT._replace(length=0.15), Ball(None, 0.8 * CUT, 0.015)),
     "no parent": ("base_hidden", SHOOT._replace(length=0.15)),
     "it passes behind the limb": ("base_hidden", LIMB, SHOOT._replace(start=FORK + np.array([0, 0, 0.05]))),
     "it ends before the limb": ("base_hidden", LIMB, SHOOT._replace(start=FORK + 0.04 * BEFORE)),
     "it only crosses the limb": ("base_hidden", LIMB, SHOOT, Cylinder(None, FORK, -UP, 0.2, 0.005)),
+    "a leaf hides whether it crosses": ("base_hidden", LIMB, SHOOT, Ball(None, 0.9 * (FORK - 0.035 * UP), 0.02)),
+    "it lies against the limb": ("base_hidden", LIMB, SHOOT._replace(start=FORK + 0.017 * BEFORE)),
     "a stub that is already cut": ("base_hidden", LIMB, SHOOT._replace(length=0.027)),
     "the fork is below the picture": ("base_out_of_view", SHOOT._replace(start=FORK - 0.2 * UP, length=0.5)),
     "thick": ("too_thick", LIMB._replace(radius=0.02), SHOOT._replace(radius=0.014)),
@@ -39,21 +41,6 @@ CASES = {
     "a competitor with no rival": ("no_rival", LIMB, SHOOT._replace(name="competitive")),
     "it bears a twig": ("carries_retained", LIMB, SHOOT, Cylinder("retained", HALFWAY, way(60), 0.1, 0.003)),
     "it bears fruit": ("carries_fruit", LIMB, SHOOT, Ball("cluster", HALFWAY + np.array([0.027, 0, 0]), 0.025)),
-    "a wire before it": ("no_approach", LIMB, SHOOT, through(None, CUT + 0.012 * BEFORE, way(80), 0.0007)),
-    "a wire behind it": ("no_approach", LIMB, SHOOT, through(None, CUT - 0.008 * BEFORE, way(90), 0.001)),
-    "a wire across the fork": (
-        "no_approach",
-        LIMB,
-        SHOOT,
-        through(None, CUT + np.array([0.014, 0, -0.004]), way(-35), 0.001, 0.055),
-    ),
-    "a wire that its own wood hides": (
-        "no_approach",
-        LIMB,
-        SHOOT._replace(radius=0.009),
-        through(None, CUT - 0.013 * BEFORE, way(18, -12), 0.001),
-    ),
-    "a hose beside it": ("no_approach", LIMB, SHOOT, through(None, CUT + np.array([0.016, 0, 0]), UP, 0.008)),
 }
 
 
@@ -85,8 +72,8 @@ def test_range_gravity_and_depth():
     [
         (ModelTrust(certainty=0.55), {}, "class_unsure"),
         (ModelTrust(knows_retained=False), {"allow_synthetic_model": True}, "model_lacks_retained"),
-        (ModelTrust(synthetic_only=True), {}, "synthetic_model"),
-        (ModelTrust(synthetic_only=True), {"allow_synthetic_model": True}, None),
+        (ModelTrust(lacks_real_instances=True), {}, "synthetic_model"),
+        (ModelTrust(lacks_real_instances=True), {"allow_synthetic_model": True}, None),
     ],
 )
 def test_the_model_must_be_fit_to_cut_by(trust, options, reason):
@@ -123,37 +110,40 @@ def test_the_thinner_of_a_competing_pair_is_offered_alone(stem):
     assert reasons(stem, pair[0]) == ["no_rival"]
 
 
-def test_the_approach_turns_away_from_a_hand_unless_that_is_the_robots_own():
-    hand = Ball(None, CUT + np.array([0.04, 0, -0.12]), 0.02)
-    (free,), (turned,) = cuts(LIMB, SHOOT), cuts(LIMB, SHOOT, hand, stereo_baseline=0)
-    assert turned.refusal is None
-    assert turned.rotation[0, 2] > 0.2
-    assert degrees(turned.rotation[:, 2], UP) == pytest.approx(90, abs=1)
-    (masked,) = cuts(LIMB, SHOOT, hand, self_mask=picture(hand)[1] < 2)
-    assert masked.rotation == pytest.approx(free.rotation)
-
-
 def test_the_manual_explains_every_reason():
     page = (ROOT / "docs" / "targets.md").read_text()
     assert [reason for reason in get_args(Refusal) if f"| `{reason}` |" not in page] == []
 
 
-def test_the_tools_way_must_be_in_the_picture():
-    low, askew = FORK + np.array([0, 0.04, 0]), way(0, -25)
-    limb, shoot = through("retained", low, way(90), 0.012), Cylinder("upright", low, askew, 0.25, 0.005)
-    assert reasons(limb, shoot._replace(axis=way(0, 15))) == ["no_approach"]
-    assert reasons(limb, shoot) == [None]
-    left = [solid._replace(start=solid.start - np.array([0.14, 0, 0])) for solid in (LIMB, SHOOT)]
-    assert reasons(*left, stereo_baseline=0.12) == ["no_approach"]
-    assert reasons(*left, stereo_baseline=0) == [None]
+def test_depth_that_lies_beside_the_colour_image_is_noticed():
+    instances, depth = picture(LIMB, SHOOT)
+    found = [find_targets(instances, np.roll(depth, shift, 1), CAMERA, up=UP)[0].refusal for shift in (1, 5, -5)]
+    assert found == [None, "misregistered", "misregistered"]
 
 
-def test_no_depth_is_open_sky_unless_something_is_too_near_the_lens():
-    instances, depth = picture(LIMB, SHOOT, wall=np.inf)
-    assert find_targets(instances, depth, CAMERA, up=UP)[0].refusal is None
-    depth[325, 100:540:40] = depth[275, 100:540:40] = 0.21
-    assert find_targets(instances, depth, CAMERA, up=UP)[0].refusal == "no_approach"
+def test_a_fork_that_the_sensor_cannot_tell_from_touching_wood_is_not_cut():
+    assert reasons(LIMB, SHOOT, stereo_baseline=0.02, max_error=0.1) == [None]
+    assert reasons(LIMB, SHOOT, stereo_baseline=0.004, max_error=0.1) == ["poor_depth"]
 
 
-def test_a_wire_that_passes_behind_the_branch_well_clear_of_the_jaws_is_no_obstacle():
-    assert reasons(LIMB, SHOOT, through(None, CUT + 0.04 * UP - 0.015 * BEFORE, way(90), 0.001)) == [None]
+def test_a_cut_that_is_known_too_roughly_is_withheld():
+    assert reasons(LIMB, SHOOT, max_error=0.0002) == ["poor_depth"]
+
+
+def test_a_twig_that_points_at_the_camera_is_a_burden_too():
+    twig = Cylinder("retained", HALFWAY, way(80, 62), 0.14, 0.004)
+    assert reasons(LIMB, SHOOT, twig) == ["carries_retained"]
+
+
+@pytest.mark.parametrize(
+    ("limb", "branch", "doubted"),
+    [
+        (LIMB, SHOOT._replace(axis=way(22)), False),
+        (LIMB, SHOOT._replace(axis=way(38)), True),
+        (through("retained", FORK, way(55), 0.009), Cylinder("competitive", FORK, way(30), 0.3, 0.006), False),
+        (through("retained", FORK, way(55), 0.009), Cylinder("competitive", FORK, way(8), 0.3, 0.006), True),
+        (through("retained", FORK, way(25), 0.009), Cylinder("competitive", FORK, way(50), 0.3, 0.006), True),
+    ],
+)
+def test_angles_beyond_a_class_raise_a_doubt(limb, branch, doubted):
+    assert reasons(limb, branch, score=0.9) == ["class_unsure" if doubted else None]

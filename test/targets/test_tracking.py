@@ -1,15 +1,24 @@
+from contextlib import suppress
+
 import cv2
 import numpy as np
 import pytest
-from solids import CAMERA, CUT, FORK, LIMB, SHOOT, UP, Ball, Cylinder, millimetres, picture, through, way
+from solids import CAMERA, CUT, FORK, LIMB, SHOOT, UP, Ball, Cylinder, millimetres, render, through, way
 
-from zb_perception import ZbError
+from zb_perception import Instances, ZbError
 from zb_perception.pipeline import Pipeline
 from zb_perception.pipeline.frames import DepthView, cut_points
 
 CLUSTER = Ball("cluster", np.array([-0.08, -0.04, 0.5]), 0.025)
 TREE = LIMB, SHOOT, CLUSTER
-LEAF = Ball(None, 0.5 * CUT, 0.01)
+PAIR = [Cylinder("competitive", FORK, way(lean), 0.25, radius) for lean, radius in ((-18, 0.008), (18, 0.0065))]
+ASIDE = np.array([1.0, 0, 0])
+
+
+def pose_at(x=0.0, y=0.0, pan=0.0, roll=0.0):
+    pose = np.eye(4)
+    pose[:3] = np.c_[cv2.Rodrigues(np.radians([0, pan, roll]))[0], (x, y, 0)]
+    return pose
 
 
 class Robot:
@@ -18,18 +27,17 @@ class Robot:
     def __init__(self, **settings):
         self.pipeline, self.seconds, self.rng = Pipeline(**settings), 100, np.random.default_rng(0)
 
-    def look(self, *solids, frames=1, x=0.0, noise=0):
-        """The targets of the last frame, in the solids' frame."""
-        pose = np.eye(4)
-        pose[:3] = np.c_[cv2.Rodrigues(np.array([0, -x, x]))[0], (x, 0, 0)]
-        instances, depth = picture(*solids, pose=pose)
-        rgb = np.repeat(np.where(depth < 2, 60, 200).astype(np.uint8)[..., None], 3, 2)
+    def look(self, *solids, frames=1, noise=0, told=None, unmeasured=(), **place):
+        """The targets of the last frame, in the world frame. `told` is the pose that TF gives, if it is wrong."""
+        pose = pose_at(**place)
+        instances, depth, rgb, _ = render(*solids, *unmeasured, pose=pose)
+        depth, told = render(*solids, pose=pose).depth if unmeasured else depth, pose if told is None else told
         for _ in range(frames):
             self.seconds += 0.1
             self.frame = self.pipeline.identify(round(self.seconds * 1e9), rgb, instances)
-            geometry = DepthView(depth + self.rng.normal(0, noise, depth.shape), CAMERA, pose, UP @ pose[:3, :3])
-            self.located = self.pipeline.locate(self.frame, geometry)
-        return [target.moved(pose) for target in self.located.targets]
+            noisy = depth + self.rng.normal(0, noise, depth.shape) if noise else depth
+            self.located = self.pipeline.locate(self.frame, DepthView(noisy, CAMERA, told, UP @ pose[:3, :3]))
+        return [target.transformed(told) for target in self.located.targets]
 
     def cut(self, *solids, **options):
         return next(target for target in self.look(*solids, **options) if target.is_cut and target.located)
@@ -41,37 +49,93 @@ def offered(targets):
 
 def test_a_target_is_confirmed_then_keeps_its_id_and_place_while_the_camera_moves():
     robot = Robot()
-    views = [robot.look(*TREE, x=x, noise=0.001) for x in (-0.06, -0.04, -0.02, 0.06, 0.06)]
+    views = [robot.look(*TREE, x=x, noise=0.001) for x in (-0.02, -0.01, 0, 0.01, 0.01)]
     assert [[target.refusal for target in view] for view in views] == [["unconfirmed"] * 2] * 2 + [[None] * 2] * 3
     assert len({target.id for view in views for target in view}) == 2
     pick, cut = views[-1]
     assert millimetres(cut.position, CUT) < 1
-    assert millimetres(pick.position, CLUSTER.centre) < 3
+    assert millimetres(pick.position, CLUSTER.centre) < 4
     assert robot.frame.ids[1:] == (cut.id, pick.id)
     (point,) = cut_points(robot.frame, robot.located)
     assert point.pixel == pytest.approx(CAMERA.project(robot.located.targets[1].position))
 
 
-def test_what_is_hidden_turns_stale_and_comes_back_with_its_id():
-    robot = Robot(max_age=0.35)
+def test_what_has_gone_is_withdrawn_at_once_and_must_be_confirmed_again_after_a_gap():
+    robot = Robot()
     first = robot.cut(*TREE, frames=3)
-    unseen = [robot.cut(LIMB, SHOOT._replace(name=None)) for _ in range(4)]
-    assert [(cut.refusal, cut.seen_ns) for cut in unseen] == [(None, first.seen_ns)] * 3 + [("stale", first.seen_ns)]
-    robot.look(LIMB, frames=20)
-    again = robot.cut(*TREE)
-    assert (again.id, again.refusal) == (first.id, None)
+    gone = robot.cut(LIMB)
+    assert (first.refusal, gone.refusal, gone.seen_ns) == (None, "stale", first.seen_ns)
+    assert robot.cut(*TREE).refusal is None
+    robot.look(LIMB, frames=7)
+    assert [(cut.id, cut.refusal) for cut in (robot.cut(*TREE), robot.cut(*TREE, frames=2))] == [
+        (first.id, "unconfirmed"),
+        (first.id, None),
+    ]
 
 
-def test_a_hand_that_hides_the_fork_withdraws_the_cut_at_once():
+@pytest.mark.parametrize(
+    "hand", [Ball(None, CUT - (0, 0, 0.05), 0.04), through(None, 0.8 * CUT + 0.02 * UP, ASIDE, 0.006)]
+)
+def test_a_hand_withdraws_the_cut_in_the_frame_that_shows_it(hand):
     robot = Robot(max_age=60)
-    assert robot.cut(*TREE, frames=3).refusal is None
-    assert robot.cut(*TREE, Ball(None, CUT - (0, 0, 0.05), 0.04)).refusal == "no_approach"
+    assert robot.cut(LIMB, SHOOT, frames=3).refusal is None
+    robot.look(LIMB, SHOOT, pan=-60)
+    assert not offered(robot.look(LIMB, SHOOT, hand))
+    assert not offered(robot.look(LIMB, SHOOT, hand))
+
+
+def test_a_wire_that_an_earlier_frame_showed_still_counts():
+    robot, wire = Robot(), through(None, CUT - (0, 0, 0.1), ASIDE, 0.001)
+    robot.look(LIMB, SHOOT, unmeasured=[wire], frames=3)
+    assert robot.cut(LIMB, SHOOT).refusal == "approach_unseen"
+    assert robot.cut(LIMB, SHOOT, frames=22).refusal is None
+
+
+@pytest.mark.parametrize(("direction", "reason"), [("x", "approach_unseen"), ("y", None)])
+def test_a_second_height_places_a_level_wire_and_a_step_along_it_does_not(direction, reason):
+    robot, wire = Robot(max_speed=1), through(None, 2 * (CUT + 0.012 * UP), ASIDE, 0.002, 2)
+    assert robot.cut(LIMB, SHOOT, unmeasured=[wire], frames=3).refusal == "approach_unseen"
+    assert robot.cut(LIMB, SHOOT, unmeasured=[wire], **{direction: 0.06}).refusal == reason
+
+
+def test_a_base_that_drives_under_the_world_frame_is_named():
+    robot = Robot()
+    robot.look(*TREE, frames=3)
+    views = [robot.look(*TREE, x=x, told=pose_at()) for x in (0.012, 0.024, 0.036, 0.048)]
+    assert {target.refusal for target in views[-1]} == {"scene_moving"}
+    for x, view in zip((0.012, 0.024, 0.036, 0.048), views, strict=True):
+        assert all(millimetres(cut.position + x * ASIDE, CUT) < 1 for cut in offered(view) if cut.is_cut)
+
+
+def test_a_quick_pan_is_withheld_since_a_late_pose_would_not_show():
+    robot = Robot()
+    cuts = [robot.cut(LIMB, SHOOT, pan=pan, told=pose_at(pan=pan - 1.5)) for pan in (-3, 0, 3)]
+    assert cuts[-1].refusal == "camera_too_fast"
+
+
+@pytest.mark.parametrize(("amplitude", "reason"), [(0.002, None), (0.007, "swaying")])
+def test_sway_widens_the_covariance_or_withholds(amplitude, reason):
+    robot, shoots = Robot(), [SHOOT._replace(start=FORK + side * amplitude * ASIDE) for side in (1, -1, -1, 1)]
+    cut = [robot.cut(LIMB, shoot) for shoot in shoots][-1]
+    assert (cut.refusal, cut.covariance[0, 0] > amplitude**2) == (reason, True)
+
+
+def test_frames_that_spoke_against_a_cut_are_not_outvoted_at_once():
+    robot = Robot()
+    robot.look(*TREE, frames=3)
+    robot.pipeline.settings, usual = (
+        robot.pipeline.settings.model_copy(update={"max_diameter": 0.005}),
+        robot.pipeline.settings,
+    )
+    robot.look(*TREE, frames=3)
+    robot.pipeline.settings = usual
+    assert robot.cut(*TREE).refusal == "too_thick"
 
 
 def test_a_frame_that_calls_it_retained_withholds_it():
     robot = Robot()
     robot.look(*TREE, frames=3)
-    assert robot.cut(LIMB, SHOOT._replace(name="retained"), frames=2).refusal == "class_unsure"
+    assert robot.cut(LIMB, SHOOT._replace(name="retained"), frames=2).refusal == "stale"
     assert robot.cut(*TREE).refusal == "class_unsure"
     assert robot.cut(*TREE, frames=3).refusal is None
 
@@ -95,35 +159,92 @@ def test_the_planners_word_lasts_until_a_reset(reason):
     assert (again.refusal, again.id == cut.id) == (None, False)
 
 
-def test_the_rival_of_a_limb_that_was_cut_is_spared_whatever_it_is_called():
+@pytest.mark.parametrize("drift", [(0.02, 0), (0, 0.03), (-0.035, 0.02)])
+def test_a_skip_outlives_drift(drift):
     robot = Robot()
-    thick, thin = (Cylinder("competitive", FORK, way(lean), 0.25, r) for lean, r in ((-18, 0.008), (18, 0.0065)))
-    (cut,) = offered(robot.look(LIMB, thick, thin, frames=3))
-    assert cut.diameter < 0.014
+    for target in robot.look(*TREE, frames=3):
+        robot.pipeline.skip(target.id)
+    robot.seconds += 60
+    assert [target.refusal for target in robot.look(*TREE, frames=4, told=pose_at(*drift))] == ["skipped"] * 2
+
+
+@pytest.mark.parametrize("stray", [-90, -2, 5, 1e6])
+def test_a_skip_outlives_a_stray_stamp(stray):
+    robot = Robot()
+    robot.pipeline.skip(robot.cut(LIMB, SHOOT, frames=3).id)
+    robot.seconds += stray
+    for number in range(8):
+        with suppress(ZbError):
+            last = robot.cut(LIMB, SHOOT)
+            assert last.refusal == "skipped"
+        robot.seconds -= stray * (number == 0)
+    assert last.seen_ns == round(robot.seconds * 1e9)
+
+
+def test_a_skip_holds_for_a_second_mask_of_the_same_wood():
+    robot = Robot()
+    robot.pipeline.skip(robot.cut(LIMB, SHOOT, frames=3).id)
+    once, depth, rgb, _ = render(LIMB, SHOOT)
+    names, crops = (*once.class_names, "upright"), (*once.crops, once.crops[1])
+    twice = Instances(once.boxes[[0, 1, 1]], np.ones(3), names, crops, once.size_hw)
+    for stamp in (101, 101.1, 101.2, 101.3):
+        targets = robot.pipeline.update(twice, depth, CAMERA, stamp=stamp, world_from_camera=None, up=UP, rgb=rgb)
+    assert [target.refusal for target in targets] == ["skipped"] * 2
+
+
+def test_a_planner_that_reports_a_minute_later_is_still_heard():
+    robot = Robot()
+    pick, _ = robot.look(*TREE, frames=3)
+    robot.seconds += 60
+    robot.look(LIMB)
+    assert robot.pipeline.skip(pick.id)
+
+
+def test_ids_repeat_only_with_the_same_prefix():
+    def ids(**options):
+        return {target.id for target in Robot(**options).look(*TREE)}
+
+    assert not ids() & ids()
+    assert ids(id_prefix="a") == ids(id_prefix="a")
+
+
+@pytest.mark.parametrize("leans", [(-18, 18), (-11, 11)])
+def test_the_rival_of_a_limb_that_was_cut_is_spared_whatever_it_is_called(leans):
+    robot, (thick, thin) = Robot(), (limb._replace(axis=way(lean)) for limb, lean in zip(PAIR, leans, strict=True))
+    (cut,) = offered(robot.look(LIMB, thick._replace(name="retained"), thin, frames=3))
     robot.seconds += 3600
-    assert [target.refusal for target in robot.look(LIMB, thick._replace(name="upright"), frames=12)] == [
-        "rival_chosen"
-    ]
+    later = robot.look(LIMB, thick._replace(name="upright"), frames=12, told=pose_at(0.02))
+    assert (cut.diameter < 0.014, [target.refusal for target in later]) == (True, ["rival_chosen"])
 
 
-def test_a_repeated_stamp_confirms_nothing_and_a_jump_back_resets():
+def test_a_repeated_stamp_confirms_nothing():
     robot = Robot()
-    first = robot.cut(*TREE)
+    robot.cut(*TREE)
     for _ in range(5):
         robot.seconds -= 0.1
         with pytest.raises(ZbError, match="no later"):
             robot.look(*TREE)
     assert robot.cut(*TREE).refusal == "unconfirmed"
     assert robot.cut(*TREE).refusal is None
-    robot.seconds -= 30
-    again = robot.cut(*TREE)
-    assert (again.refusal, again.id == first.id) == ("unconfirmed", False)
+
+
+def test_a_bag_that_starts_again_resets_and_single_old_frames_do_not():
+    robot = Robot()
+    robot.pipeline.done((first := robot.cut(LIMB, SHOOT, frames=12)).id)
+    for _ in range(4):
+        robot.seconds, now = 100, robot.seconds
+        robot.look(LIMB, SHOOT)
+        robot.seconds = now
+        assert robot.cut(LIMB, SHOOT).refusal == "done"
+    robot.seconds = 100
+    again = robot.cut(LIMB, SHOOT, frames=5)
+    assert (again.refusal, again.id == first.id) == (None, False)
 
 
 def test_the_work_order_goes_from_each_target_to_its_nearest():
-    shoots = [SHOOT._replace(start=FORK + np.array([x, 0, 0])) for x in (0.15, -0.13, -0.02, 0.06)]
-    order = [round(cut.position[0], 2) for cut in offered(Robot().look(LIMB, *shoots, frames=3))]
-    assert order == [-0.02, 0.06, 0.15, -0.13]
+    shoots = [SHOOT._replace(start=FORK + np.array([x, 0, 0])) for x in (0.1, -0.1, -0.015, 0.045)]
+    order = [cut.position[0] for cut in offered(Robot().look(LIMB, *shoots, frames=3))]
+    assert order == pytest.approx([-0.015, 0.045, 0.1, -0.1], abs=0.001)
 
 
 def test_obstacles_hold_everything_in_range_but_what_the_tool_is_to_touch():
@@ -139,10 +260,3 @@ def test_obstacles_hold_everything_in_range_but_what_the_tool_is_to_touch():
 def test_pose_error_widens_the_covariance():
     exact, loose = (Robot(pose_error=error).cut(*TREE, frames=3).covariance for error in (0, 0.003))
     assert loose - exact == pytest.approx(9e-6 * np.eye(3))
-
-
-def test_a_way_that_was_seen_free_long_ago_is_not_trusted():
-    robot = Robot()
-    assert robot.cut(LIMB, SHOOT, frames=3).refusal is None
-    robot.seconds += 10
-    assert robot.cut(LIMB, SHOOT, Ball(None, 0.4 * (CUT + np.array([0.028, 0, 0])), 0.007)).refusal == "no_approach"

@@ -88,7 +88,8 @@ def test_two_models_in_one(model, tmp_path):
     with_comma.write_bytes(model.read_bytes())
     for models in (f"{model}, {model}", str(with_comma)):
         assert Ensemble(models)(frame).class_names == alone(frame).class_names != ()
-    assert not any(trust.knows_retained or trust.synthetic_only for trust in alone(frame).trusts)
-    assert all(trust.knows_retained and trust.synthetic_only for trust in Ensemble(f"{model},starter")(frame).trusts)
+    assert not any(trust.knows_retained for trust in alone(frame).trusts)
+    trusts = Ensemble(f"{model},starter")(frame).trusts
+    assert all(trust.knows_retained and trust.lacks_real_instances for trust in trusts)
     with pytest.raises(ZbError, match="comma"):
         Ensemble(f"{model},")

@@ -6,6 +6,7 @@ import math
 import signal
 import tempfile
 import warnings
+from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -65,6 +66,25 @@ def _sha256(data: DataSet) -> str:
     return hashlib.sha256(data.path.read_bytes()).hexdigest()
 
 
+def _real_instances(data: DataSet, start: Weights | None) -> dict[str, int]:
+    """Count each class's objects on real photos. The starting weights may have seen the same, so nothing adds up."""
+    labels = (label for photo in data.photos if not photo.generated for label in photo.labels)
+    counts = Counter(label.class_name for label in labels if not (label.crowd or label.model_labelled))
+    earlier = start.info.provenance.real_instances if start else {}
+    return {name: max(counts[name], earlier.get(name, 0)) for name in data.classes}
+
+
+def _with_drawn_classes(data: DataSet, val: DataSet | None, out: Path) -> DataSet:
+    """Drop the classes that a labelling tool lists and nobody has drawn. A resumed run keeps those it began with."""
+    if (out / LAST).exists():
+        return replace(data, classes=Run.open(out).record.classes)
+    photos = (*data.photos, *(val.photos if val else ()))
+    drawn = {label.class_name for photo in photos for label in photo.labels if not label.crowd}
+    if dropped := [name for name in data.classes if name not in drawn]:
+        _log.warning("the model will not have these classes, which have no instance: %s", ", ".join(dropped))
+    return replace(data, classes=tuple(name for name in data.classes if name in drawn))
+
+
 def _record(
     recipe: Recipe, data: DataSet, val: DataSet | None, minutes: float | None, device: str, start: Weights | None
 ) -> RunRecord:
@@ -74,6 +94,7 @@ def _record(
     provenance = Provenance(
         initial_weights=initial,
         synthetic_only=data.generated and (start is None or start.info.provenance.synthetic_only),
+        real_instances=_real_instances(data, start),
         data="/".join(data.path.resolve().parts[-2:]),
         data_sha256=_sha256(data),
         images=len(data.photos),
@@ -186,6 +207,7 @@ def train(
         check_classes(val, data.classes)
         if world.rank == 0 and not (out / LAST).exists():
             refuse_leak(data, val)
+    data = _with_drawn_classes(data, val, out)
     for sentence in near_miss_warnings(data.classes):
         _log.warning("%s", sentence)
     if schedule.epochs:

@@ -21,9 +21,7 @@ from zb_training.synth.stereo import stereo_depth
 _START_NS, _FRAME_NS, _TF_NS = 10**18, 10**9 // 15, 20_300_000
 _OPTICAL = "camera_color_optical_frame"
 _WRIST_FROM_CAMERA = np.array([[0, 0, 1, 0.04], [-1, 0, 0, 0.02], [0, -1, 0, 0.06], [0, 0, 0, 1]])
-_TRAVEL_M, _JPEG_QUALITY = 0.3, 85
-# Camera drivers are commonly set to clip like this, and it keeps a bag small.
-_DEPTH_CLIP_M = 1.5
+_MAX_TRAVEL_M, _MAX_SPEED_M_S, _JPEG_QUALITY = 0.3, 0.1, 85
 # compressed_depth_image_transport puts three 32-bit values before the PNG. 16UC1 uses none of them.
 _DEPTH_PREFIX = np.zeros(12, np.uint8)
 
@@ -52,8 +50,8 @@ def _frame(stamp_ns: int, view: View, rng: np.random.Generator | None) -> dict[s
     jpeg = cv2.imencode(".jpg", view.rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].ravel()
     topics = {"/camera/color/camera_info": _camera_info(header, view.camera)}
     if rng is not None:
-        depth = stereo_depth(view.rendering.depth_m, view.camera, rng)
-        millimetres = (1000 * depth * (depth < _DEPTH_CLIP_M)).round().astype(np.uint16)
+        depth = stereo_depth(view, rng)
+        millimetres = (1000 * depth).round().clip(0, 65535).astype(np.uint16)
         png = cv2.imencode(".png", millimetres, [cv2.IMWRITE_PNG_COMPRESSION, 7])[1].ravel()
         topics["/camera/depth/image_raw/compressedDepth"] = compressed(
             "16UC1; compressedDepth png", np.r_[_DEPTH_PREFIX, png]
@@ -67,11 +65,12 @@ def write_bag(out: Path, frames: int, seed: int, choices: Choices, *, depth: boo
         orchard, rng, seen = Orchard(seed, 0, choices), np.random.default_rng([seed, 0, 100]), set()
         span_ns, tf_ns = max(frames - 1, 1) * _FRAME_NS, _START_NS - _TF_NS
         bag.write("/tf_static", tf_ns, _tf(tf_ns, "wrist", _OPTICAL, _WRIST_FROM_CAMERA))
-        views = orchard.wrist_pass(0, np.linspace(0, 1, frames), _TRAVEL_M)
+        travel_m = min(_MAX_TRAVEL_M, _MAX_SPEED_M_S * span_ns / 1e9)
+        views = orchard.wrist_pass(0, np.linspace(0, 1, frames), travel_m)
         for number, view in enumerate(tqdm(views, total=frames, unit="frame", disable=None)):
             stamp_ns = _START_NS + number * _FRAME_NS
             while tf_ns < stamp_ns + _TF_NS:
-                pose = orchard.sites[0].passing((tf_ns - _START_NS) / span_ns, _TRAVEL_M)
+                pose = orchard.sites[0].passing((tf_ns - _START_NS) / span_ns, travel_m)
                 bag.write("/tf", tf_ns, _tf(tf_ns, "world", "wrist", pose @ np.linalg.inv(_WRIST_FROM_CAMERA)))
                 tf_ns += _TF_NS
             # A frame reaches a recorder later than the joint states of its moment.

@@ -68,7 +68,7 @@ def _annotations(orchard: Orchard, view: View) -> Iterator[Record]:
 def _write_depth(out: Path, name: str, view: View, rng: np.random.Generator) -> Record:
     files = {"depth": f"depth/{name}.png", "exact_depth": f"exact_depth/{name}.tiff"}
     exact = view.rendering.depth_m
-    millimetres = (1000 * stereo_depth(exact, view.camera, rng)).round().astype(np.uint16)
+    millimetres = (1000 * stereo_depth(view, rng)).round().clip(0, 65535).astype(np.uint16)
     deflate = [cv2.IMWRITE_TIFF_COMPRESSION, 8]
     for file, pixels, options in zip(files.values(), (millimetres, exact), ([], deflate), strict=True):
         atomic.write_bytes(out / file, cv2.imencode(Path(file).suffix, pixels, options)[1].tobytes())

@@ -32,6 +32,8 @@ class Choices:
     """No tree with another plant's form, fruit or leaves, and no scene without a tree."""
     distance_m: tuple[float, float] = (0.3, 1.2)
     """From the camera to the fork or cluster that it looks at."""
+    matched_stereo: bool = False
+    """Depth comes from a stereo matcher on two rendered views, in place of a noise model."""
 
 
 def looking(eye: np.ndarray, focus: np.ndarray, roll: float) -> np.ndarray:
@@ -66,6 +68,8 @@ class View(NamedTuple):
     world_from_camera: np.ndarray
     rendering: Rendering
     rgb: np.ndarray
+    right: Rendering | None = None
+    """The view from the second lens of a stereo camera, if depth is to be matched."""
 
 
 class Orchard:
@@ -148,13 +152,21 @@ class Orchard:
         camera = self._camera(rng.uniform(55, 82))
         aim = site.focus + rng.normal(0, 0.11, 3) * length(site.focus - site.eye)
         pose = looking(site.eye, aim, np.clip(rng.normal(0, 0.05), -0.12, 0.12))
-        rendering = self._stage(site, rng).render(camera, pose, Light.draw(rng))
-        return View(camera, pose, rendering, Sensor.draw(rng).expose(rendering, rng))
+        return self._shoot(self._stage(site, rng), camera, pose, Light.draw(rng), Sensor.draw(rng), rng)
 
     def wrist_pass(self, index: int, shares: np.ndarray, travel_m: float) -> Iterator[View]:
+        """Render a view at each of `shares` of a pass of `travel_m` through site `index`."""
         site, rng = self.sites[index], np.random.default_rng([*self._key, 1 + index])
         camera, stage, light, sensor = self._camera(69), self._stage(site, rng), Light.draw(rng), Sensor.draw(rng)
         for share in shares:
-            pose = site.passing(share, travel_m)
-            rendering = stage.render(camera, pose, light)
-            yield View(camera, pose, rendering, sensor.expose(rendering, rng))
+            yield self._shoot(stage, camera, site.passing(share, travel_m), light, sensor, rng)
+
+    def _shoot(
+        self, stage: Stage, camera: Camera, pose: np.ndarray, light: Light, sensor: Sensor, rng: np.random.Generator
+    ) -> View:
+        rendering, right = stage.render(camera, pose, light), None
+        if self.choices.matched_stereo:
+            beside = pose.copy()
+            beside[:3, 3] += camera.stereo_baseline * pose[:3, 0]
+            right = stage.render(camera, beside, light)
+        return View(camera, pose, rendering, sensor.expose(rendering, rng), right)

@@ -15,7 +15,7 @@ _Bag = Annotated[Path, typer.Argument(help="A bag's folder, or an .mcap, .db3 or
 _Topic = Annotated[str | None, typer.Option(help="The topic, where the bag has several candidates.")]
 _ParamsFile = Annotated[Path | None, typer.Option("--params-file", "--params", help="The node's parameter file.")]
 _Overrides = Annotated[
-    list[str] | None, typer.Option("--set", "-p", metavar="NAME=VALUE", help="A parameter: world_frame=base_link.")
+    list[str] | None, typer.Option("--set", "-p", metavar="NAME=VALUE", help="A parameter: world_frame=odom.")
 ]
 _Models = Annotated[str | None, typer.Option(help="A model file, or several with commas. Default: the starter.")]
 _Namespace = Annotated[str | None, typer.Option(help="Which node of the parameter file, if it has several.")]

@@ -29,9 +29,9 @@ def predict(
     """Segment photos and videos."""
     from zb_perception.apps import predict as prediction
     from zb_perception.inference.segmenter import Segmenter
-    from zb_perception.targets import compiled
+    from zb_perception.targets import preparing
 
-    with compiled.preparing(kernels=False):
+    with preparing(kernels=False):
         segmenter = Segmenter(model, backend, score_threshold=threshold, precision=precision)
     summary = prediction.predict(segmenter, paths, out)
     report(summary, as_json)

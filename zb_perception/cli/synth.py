@@ -22,6 +22,9 @@ def synth(
     ] = (0.3, 1.2),
     pepper_only: Annotated[bool, typer.Option("--pepper-only", help="No other plants, and no empty scenes.")] = False,
     depth: Annotated[bool, typer.Option(help="Write depth images. Training does not need them.")] = True,
+    matched_stereo: Annotated[
+        bool, typer.Option("--matched-stereo", help="Depth from a real stereo matcher. It renders each view twice.")
+    ] = False,
     bag: Annotated[bool, typer.Option("--bag", help="A ROS 2 bag of a wrist camera passing one pepper tree.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -33,6 +36,6 @@ def synth(
         from zb_training.synth.data_set import write_data_set
         from zb_training.synth.orchard import Choices
 
-    choices = Choices((height, width), season, pepper_only or bag, distance)
+    choices = Choices((height, width), season, pepper_only or bag, distance, matched_stereo and depth)
     summary = (write_bag if bag else write_data_set)(out, frames, seed, choices, depth=depth)
     report(summary, as_json)

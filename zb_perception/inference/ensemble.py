@@ -58,8 +58,9 @@ class Ensemble:
         self.classes = tuple(dict.fromkeys(name for info in infos for name in info.classes))
         self.backend = ", ".join(dict.fromkeys(segmenter.backend for segmenter in self.segmenters))
         self.gpu_fault = "; ".join({segmenter.gpu_fault: None for segmenter in self.segmenters if segmenter.gpu_fault})
-        self.synthetic_only = all(info.provenance.synthetic_only for info in infos if RETAINED in info.classes)
-        """Whether every model that knows retained wood has seen only generated scenes."""
+        learnt = {name for info in infos for name in info.classes if info.provenance.has_learnt(name)}
+        self.unlearnt = tuple(name for name in self.classes if name in BRANCHES and name not in learnt)
+        """The classes of wood that no model has learnt from enough real instances."""
 
     def set_score_threshold(self, value: float | None) -> None:
         """Give every model this threshold, or with None its own."""
@@ -72,9 +73,9 @@ class Ensemble:
             return results[0]
         merged, guarded = merge(results), RETAINED in self.classes
         # A cut is no more trustworthy than the model that tells retained wood from it.
-        synthetic = guarded and self.synthetic_only
+        weak = RETAINED in self.unlearnt
         trusts = tuple(
-            trust._replace(knows_retained=guarded, synthetic_only=trust.synthetic_only or synthetic)
+            trust._replace(knows_retained=guarded, lacks_real_instances=trust.lacks_real_instances or weak)
             for trust in merged.trusts
         )
         return replace(merged, trusts=trusts)

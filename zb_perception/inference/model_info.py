@@ -2,11 +2,13 @@
 
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from zb_perception.common.schema import Fraction, InputSize, Schema
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+MIN_REAL_INSTANCES = 50
+"""Of a class, before a cut may rest on it. A handful cannot show the range of a real orchard."""
 
 
 class Provenance(Schema):
@@ -23,6 +25,12 @@ class Provenance(Schema):
     zb_version: str
     synthetic_only: bool = False
     """All of its training, beyond the backbone's ImageNet weights, was on generated scenes."""
+    real_instances: dict[str, NonNegativeInt] = Field(default_factory=dict)
+    """By class, the objects on real photos that it learnt from, without a model's labels. Formats 1 and 2 have none."""
+
+    def has_learnt(self, class_name: str) -> bool:
+        """Return whether a class was learnt from enough real instances to cut by."""
+        return self.real_instances.get(class_name, 0) >= MIN_REAL_INSTANCES
 
 
 class ModelInfo(Schema):

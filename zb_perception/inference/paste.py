@@ -76,6 +76,10 @@ def to_instances(
             box[:] = crop.xyxy
     overflow = bool(outputs.overflow_score[0] > thresholds.min())
     names = tuple(info.classes[label] for label in labels[kept])
-    of_model = RETAINED in info.classes, info.provenance.synthetic_only
-    trusts = tuple(ModelTrust(certainty, *of_model) for certainty in outputs.class_probs[kept].max(1).tolist())
+    learnt, certainties = info.provenance.has_learnt, outputs.class_probs[kept].max(1).tolist()
+    guarded = RETAINED in info.classes
+    trusts = tuple(
+        ModelTrust(certainty, guarded, not learnt(name) or (guarded and not learnt(RETAINED)))
+        for certainty, name in zip(certainties, names, strict=True)
+    )
     return Instances(boxes, outputs.scores[kept], names, tuple(pasted.values()), size_hw, overflow, trusts)

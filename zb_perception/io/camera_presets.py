@@ -1,9 +1,9 @@
-"""What is known of the common camera drivers, from `config/cameras`: topics, lens and stereo baseline."""
+"""What is known of the common camera drivers, from `config/cameras`: topics, lens and depth sensor."""
 
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import yaml
 from pydantic import Field
@@ -22,14 +22,21 @@ class ColourStream(Schema):
     """Set if only one model of the family publishes this topic."""
 
 
+class StereoModel(Schema):
+    """One model's depth sensor at its driver's defaults. The fields are those of `Camera`."""
+
+    stereo_baseline: float
+    depth_focal_length: float = 0.0
+    nearest_depth: float
+
+
 class CameraPreset(Schema):
     """One driver's topics. The empty preset knows nothing."""
 
     colour: tuple[ColourStream, ...] = ()
     """The topics differ between models and versions. The first that is published is used."""
     depth: str = ""
-    stereo_baselines: dict[str, float] = Field(default_factory=dict)
-    """In metres, by model."""
+    models: dict[str, StereoModel] = Field(default_factory=dict)
 
     def topics(self, name: str) -> tuple[str, ...]:
         """Return the candidates for the input `name` (image, camera_info or depth), best first."""
@@ -41,10 +48,14 @@ class CameraPreset(Schema):
         topic = image_topic.removesuffix("/compressed")
         return next((stream for stream in self.colour if stream.image == topic), None)
 
-    def stereo_baseline(self, image_topic: str) -> float | None:
-        """Return the model's baseline in metres. If the model is unknown, the widest is the one that assumes least."""
-        stream, widest = self.stream(image_topic), max(self.stereo_baselines.values(), default=None)
-        return self.stereo_baselines.get(stream.model if stream else "", widest)
+    def depth_sensor(self, image_topic: str) -> dict[str, Any]:
+        """Return the fields of `Camera` that describe the depth sensor, or none for the empty preset.
+
+        If neither the preset nor the topic names the model, the family's first is taken.
+        """
+        stream, usual = self.stream(image_topic), next(iter(self.models.values()), None)
+        model = self.models.get(stream.model if stream else "", usual)
+        return model.model_dump() if model else {}
 
 
 @cache
@@ -53,8 +64,8 @@ def camera_presets() -> dict[str, CameraPreset]:
     presets = {}
     for path in sorted(Path(str(files("zb_config")), "cameras").glob("*.yaml")):
         presets[path.stem] = family = CameraPreset.parse(yaml.safe_load(path.read_bytes()), source=path)
-        for model, baseline in family.stereo_baselines.items():
-            presets[f"{path.stem}_{model}"] = family.model_copy(update={"stereo_baselines": {model: baseline}})
+        for name, model in family.models.items():
+            presets[f"{path.stem}_{name}"] = family.model_copy(update={"models": {name: model}})
     return presets
 
 

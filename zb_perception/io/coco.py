@@ -37,6 +37,7 @@ class _Image(Record):
     file_name: str
     width: PositiveInt
     height: PositiveInt
+    generated: Any = False
 
 
 class Category(Record):
@@ -61,6 +62,7 @@ class _Annotation(Record):
     iscrowd: bool = False
     unclassed: bool = False
     model_labelled: bool = False
+    score: Any = None
 
 
 class _File(Record):
@@ -90,6 +92,8 @@ class Photo:
     path: Path
     size_hw: tuple[int, int]
     labels: tuple[Label, ...]
+    generated: bool = False
+    """`zb synth` made it. A merged set has photos of both kinds."""
 
 
 @dataclass(frozen=True)
@@ -201,10 +205,14 @@ def read_data_set(path: Path) -> DataSet:
         except ZbError as error:
             raise ZbError(f"{path}: annotation {number}, on {image.file_name}, {error}") from error
         crowd = annotation.iscrowd or annotation.unclassed
-        marks = annotation.unclassed, annotation.model_labelled
+        predicted = isinstance(annotation.score, float) and 0 < annotation.score < 1
+        marks = annotation.unclassed, annotation.model_labelled or predicted
         labels[image.id].append(Label(names[annotation.category_id], mask, crowd, *marks))
-    photos = tuple(Photo(i.id, paths[i.id], (i.height, i.width), tuple(labels[i.id])) for i in file.images)
     generated = isinstance(file.info, dict) and file.info.get("generated") is True
+    photos = tuple(
+        Photo(i.id, paths[i.id], (i.height, i.width), tuple(labels[i.id]), generated or i.generated is True)
+        for i in file.images
+    )
     return DataSet(path, tuple(dict.fromkeys(names.values())), photos, names, generated)
 
 

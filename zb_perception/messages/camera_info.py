@@ -37,7 +37,7 @@ def _stereo_baseline(info: Any) -> float:
     return float(baseline) if 0 < baseline <= MAX_STEREO_BASELINE_M else Camera.stereo_baseline
 
 
-def camera_from_info(info: Any, *, rectified: bool, stereo_baseline: float | None = None) -> Camera:
+def camera_from_info(info: Any, *, rectified: bool) -> Camera:
     """Return the intrinsics of the image as it is published, after any binning and region of interest (REP 104)."""
     if not info.k[0] > 0:
         raise ZbError("the camera is not calibrated: its camera_info has no focal length")
@@ -57,5 +57,5 @@ def camera_from_info(info: Any, *, rectified: bool, stereo_baseline: float | Non
         # Some drivers pad the coefficients with zeros.
         distortion=distortion if any(distortion[4 if fisheye else 8 :]) else distortion[: 4 if fisheye else 8],
         fisheye=fisheye,
-        stereo_baseline=stereo_baseline or _stereo_baseline(info),
+        stereo_baseline=_stereo_baseline(info),
     )

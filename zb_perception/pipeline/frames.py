@@ -7,13 +7,12 @@ import numpy as np
 from zb_perception.camera import Camera
 from zb_perception.geometry.vectors import across, length
 from zb_perception.instances import Instances
-from zb_perception.targets.cloud import Cloud
 from zb_perception.targets.cut_points import find_cut_points, flat_cut_points
-from zb_perception.targets.own_points import own_points
-from zb_perception.targets.scene import Scene
+from zb_perception.targets.measure.scene import Scene
+from zb_perception.targets.space.evidence import Evidence
 from zb_perception.targets.target import CutPoint, Target
 
-_JAWS_REACH_M = 0.03
+_JAWS_REACH_M, _OWN_MARGIN_M = 0.03, 0.008
 
 
 class Frame(NamedTuple):
@@ -28,7 +27,7 @@ class Frame(NamedTuple):
 class DepthView(NamedTuple):
     """The depth image, the intrinsics and the 4x4 pose that place a frame in space.
 
-    Tracks are fused in the world frame.
+    Tracks are kept in the world frame.
     """
 
     depth_m: np.ndarray
@@ -43,21 +42,31 @@ class Located(NamedTuple):
 
     targets: list[Target]
     """In the camera's frame: what is offered, in work order, then what is withheld."""
-    scene: Scene
-    cloud: Cloud
-    max_range: float
+    evidence: Evidence
+
+    @property
+    def scene(self) -> Scene:
+        """The frame's masks, depth and camera."""
+        return self.evidence.scene
 
     def obstacles(self) -> np.ndarray:
-        """Return the depth points [N, 3] within `max_range`, in metres in the optical frame.
+        """Return the depth points [N, 3] in range, in metres in the optical frame.
 
         Offered clusters are left out, and so are offered branches where the jaws close.
         """
-        points, kept = self.cloud.points, np.zeros(len(self.cloud.points), bool)
-        kept[self.cloud.within((0.0, 0.0, 0.0), self.max_range)] = True
+        points = self.evidence.points()
+        kept = np.ones(len(points), bool)
         for target in self.targets:
             if not target.refusal:
-                near = self.cloud.within(target.rod.point, _JAWS_REACH_M if target.is_cut else target.size.max())
-                near = near[own_points(target, self.cloud, near)]
+                offsets, margin = (
+                    points - target.position.astype(np.float32),
+                    self.scene.sensor.tolerance(target.position[2]) + _OWN_MARGIN_M,
+                )
+                near = np.flatnonzero(
+                    length(offsets) < (_JAWS_REACH_M if target.is_cut else target.size.max() / 2 + margin)
+                )
+                if target.is_cut:
+                    near = near[length(across(offsets[near], target.axis)) < target.diameter / 2 + margin]
                 for point, axis, radius, _ in target.parents:
                     near = near[length(across(points[near] - point, np.array(axis))) > radius + target.diameter / 2]
                 kept[near] = False
@@ -69,7 +78,7 @@ def cut_points(frame: Frame, located: Located | None) -> list[CutPoint]:
     if located is None:
         return find_cut_points(frame.instances, frame.rgb)
     cuts = {
-        cut.instance: CutPoint.of(cut.instance, cut.rod, located.scene.camera)
+        cut.instance: CutPoint.of(cut.instance, cut.cylinder, located.scene.camera)
         for cut in located.targets
         if cut.is_cut and cut.located and cut.instance is not None
     }

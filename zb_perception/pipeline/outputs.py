@@ -98,7 +98,7 @@ class TargetOutputs:
 
     def publish_targets(self, header: Any, located: Located, target_from_camera: np.ndarray) -> list[Target]:
         """Publish a frame's targets and obstacles. Return the targets in the frame that they were published in."""
-        targets = [target.moved(target_from_camera) for target in located.targets]
+        targets = [target.transformed(target_from_camera) for target in located.targets]
         self._send(header, targets, lambda: _moved(located.obstacles(), target_from_camera))
         return targets
 

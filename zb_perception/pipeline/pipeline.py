@@ -13,32 +13,37 @@ from zb_perception.geometry.poses import is_rigid
 from zb_perception.instances import Instances
 from zb_perception.pipeline.frame_order import FrameOrder
 from zb_perception.pipeline.frames import DepthView, Frame, Located
-from zb_perception.targets.cloud import Cloud
-from zb_perception.targets.ids import Ids
-from zb_perception.targets.one_frame import CLOUD_BEYOND_RANGE_M, direction
-from zb_perception.targets.scene import Scene
+from zb_perception.targets.measure.scene import Scene
+from zb_perception.targets.one_frame import direction, required
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.target import Target
-from zb_perception.targets.tracker import Tracker, Viewpoint
+from zb_perception.targets.tracking.ids import Ids
+from zb_perception.targets.tracking.tracker import Tracker
 
 
 class Pipeline:
     """Tracks cuts and picks over the frames of one camera, with no ROS.
 
-    `options` are the settings of `find_targets` and the tracker's (`confirm_frames`, `max_age`), and change those in
-    `settings`. `self_mask` [H, W] is true where the camera sees the robot's own tool.
+    `options` are the settings of `find_targets` and the tracker's (`confirm_frames`, `max_age`, `max_speed`), and
+    change those in `settings`. `self_mask` [H, W] is true where the camera sees the robot's own tool. Two pipelines
+    share no id, unless they are given the same `id_prefix`.
 
     `update` is `identify` and then `locate`. The node calls those two in threads of their own, so that masks never wait
     for depth. `done`, `skip` and `reset` may be called from any thread.
     """
 
     def __init__(
-        self, settings: TargetSettings | None = None, self_mask: np.ndarray | None = None, **options: Any
+        self,
+        settings: TargetSettings | None = None,
+        self_mask: np.ndarray | None = None,
+        *,
+        id_prefix: str | None = None,
+        **options: Any,
     ) -> None:
         given = settings.model_dump(include=set(TargetSettings.model_fields)) if settings else {}
         self.settings = TargetSettings.parse(given | options, source="Pipeline")
         self._self_mask = self_mask
-        self._ids, self._lock = Ids(), threading.RLock()
+        self._ids, self._lock = Ids(id_prefix), threading.RLock()
         self._tracker = Tracker(self._ids)
         self._order = FrameOrder()
 
@@ -64,9 +69,7 @@ class Pipeline:
             raise ZbError(f"expected world_from_camera as a 4x4 rotation and translation, got {pose.tolist()}")
         if not math.isfinite(stamp):
             raise ZbError(f"expected the stamp in seconds, got {stamp}")
-        if depth_m is None:
-            raise ZbError("targets need depth; find_cut_points works without it")
-        view = DepthView(np.asarray(depth_m), camera, pose, None if up is None else direction(up))
+        view = DepthView(required(depth_m), camera, pose, None if up is None else direction(up))
         return self.locate(self.identify(round(stamp * 1e9), rgb, instances), view).targets
 
     def done(self, target_id: str) -> bool:
@@ -84,22 +87,20 @@ class Pipeline:
         with self._lock:
             self._tracker.reset()
             self._ids.reset()
-            self._order = FrameOrder()
 
     def identify(self, stamp_ns: int, rgb: np.ndarray | None, instances: Instances) -> Frame:
         """Give each instance an id, from the image alone."""
         return Frame(stamp_ns, rgb, instances, self._ids.assign(instances))
 
     def locate(self, frame: Frame, view: DepthView) -> Located:
-        """Measure a frame's targets in space and fuse them with the tracks. Reset if the clock has started again."""
+        """Measure a frame's targets in space, and judge them with their tracks. Reset if a bag has started again."""
         settings = self.settings
-        scene = Scene(frame.instances, view.camera, view.depth_m, frame.rgb, self._self_mask)
-        cloud = Cloud.of(scene, settings.max_range + CLOUD_BEYOND_RANGE_M)
-        viewpoint = Viewpoint(frame.stamp_ns, view.world_from_camera, view.up)
+        scene = Scene(frame.instances, view.camera, settings, view.depth_m, frame.rgb, self._self_mask)
         with self._lock:
             if self._order.advance(frame.stamp_ns):
                 self.reset()
-                self._order.advance(frame.stamp_ns)
-            targets = self._tracker.update(scene, cloud, viewpoint, frame.ids, settings)
+            targets, evidence = self._tracker.update(
+                scene, frame.stamp_ns, view.world_from_camera, view.up, frame.ids, settings
+            )
         camera_from_world = np.linalg.inv(view.world_from_camera)
-        return Located([target.moved(camera_from_world) for target in targets], scene, cloud, settings.max_range)
+        return Located([target.transformed(camera_from_world) for target in targets], evidence)

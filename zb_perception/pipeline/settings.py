@@ -9,14 +9,14 @@ from zb_perception.inference.backends.interface import BackendName
 from zb_perception.io.camera_presets import camera_preset
 from zb_perception.targets.settings import TargetSettings
 
-# The others are read when the node is configured. The last two would move cuts that are being fused.
+# The others are read when the node is configured. The last two would move cuts that are being tracked.
 LIVE = {"score_threshold", "input_timeout", *TargetSettings.model_fields} - {"stub_length", "blade_gap"}
 
 
 class SyncSettings(Schema):
     """How depth, calibration and TF are matched with a colour frame."""
 
-    world_frame: str = Field("", description="A frame that stands still, with Z up. Tracks are fused in it.")
+    world_frame: str = Field("", description="A frame that stands still, with Z up. Tracks are kept in it.")
     camera_up: tuple[float, float, float] = Field(
         (0.0, 0.0, 0.0), description="For a fixed camera, in place of world_frame: up, in its optical frame."
     )
@@ -26,7 +26,7 @@ class SyncSettings(Schema):
         "auto", description="raw or rectified. auto asks the preset, the calibration, then the topic's standard name."
     )
     camera_preset: str = Field(
-        "", description="A driver or model, such as realsense_d405, which gives the topics, lens and stereo_baseline."
+        "", description="A driver or model, such as realsense_d405, which gives the topics, lens and depth sensor."
     )
 
     @field_validator("camera_preset")

@@ -9,6 +9,7 @@ import numpy as np
 from zb_perception.common.timings import Timings
 from zb_perception.errors import ZbError
 from zb_perception.inference.ensemble import Ensemble
+from zb_perception.inference.model_info import MIN_REAL_INSTANCES
 from zb_perception.instances import Instances
 from zb_perception.io.images import read_photo
 from zb_perception.messages.cdr import stamp_ns
@@ -20,17 +21,25 @@ from zb_perception.pipeline.outputs import MaskOutputs, Sink, TargetOutputs
 from zb_perception.pipeline.settings import Settings
 from zb_perception.pipeline.synchronizer import FrameSynchronizer, NoDepthError
 from zb_perception.pipeline.watchdog import Watchdog
-from zb_perception.targets import compiled
+from zb_perception.targets import preparing
 from zb_perception.targets.target import Target
 
 # Depth may come at a lower rate than colour. Frames between do not make the targets flicker.
 _BRIDGE_SECONDS = 0.25
 _BLACK, _WHITE, _MIN_SHARE = 20, 240, 0.005
-NO_CUT_CAUSES = {
+# The refusals that the set-up causes, and not the tree.
+CAUSES = {
     "no_gravity": "set world_frame, or camera_up for a fixed camera",
     "model_lacks_retained": "no loaded model knows the class retained",
-    "synthetic_model": "the model has seen only generated scenes, and allow_synthetic_model is not set",
+    "synthetic_model": (
+        f"the model's file does not record {MIN_REAL_INSTANCES} real instances of the branch's class and of retained, "
+        "and allow_synthetic_model is not set"
+    ),
+    "scene_moving": "the whole scene slides, so world_frame is not set or does not stand still, or TF is late",
+    "camera_too_fast": "the camera moves faster than max_speed",
+    "misregistered": "depth does not line up with the colour image",
 }
+_OF_CUTS_ALONE = ("no_gravity", "model_lacks_retained", "synthetic_model")
 
 
 class UndecodableError(ZbError):
@@ -48,14 +57,14 @@ class Segmented(NamedTuple):
     """Why it can give no target, whatever its depth."""
 
 
-def load(settings: Settings) -> tuple[Ensemble, Pipeline]:
+def load(settings: Settings, id_prefix: str | None = None) -> tuple[Ensemble, Pipeline]:
     """Load the models, run them once and compile the geometry, so that the first frame is as quick as the rest."""
     self_mask = read_photo(Path(settings.self_mask).expanduser()).max(2) > 127 if settings.self_mask else None
-    with compiled.preparing():
+    with preparing():
         models = Ensemble(settings.model, settings.backend, settings.precision)
         models.set_score_threshold(settings.threshold)
         models(np.zeros((64, 64, 3), np.uint8))
-    return models, Pipeline(settings, self_mask)
+    return models, Pipeline(settings, self_mask, id_prefix=id_prefix)
 
 
 def exposure_fault(rgb: np.ndarray) -> str:
@@ -154,10 +163,14 @@ class TargetStage:
         """Return a sentence on why there is no target or no cut, or an empty string if the scene is the cause."""
         if self.problem:
             return f"No 3D target: {self.problem}."
-        cause = next(
-            (NO_CUT_CAUSES[target.refusal] for target in self.targets if target.refusal in NO_CUT_CAUSES), None
+        refusals = {target.refusal for target in self.targets}
+        # While something is offered, a refusal for motion or registration is that target's own.
+        causes = _OF_CUTS_ALONE if None in refusals else CAUSES
+        return " ".join(
+            f"{'No cut is offered' if reason in _OF_CUTS_ALONE else 'Targets are withheld'}: {CAUSES[reason]}."
+            for reason in causes
+            if reason in refusals
         )
-        return f"No cut is offered: {cause}." if cause else ""
 
 
 def withdraw_if_expired(stage: MaskStage | TargetStage) -> None:

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,7 +125,7 @@ class FrameSynchronizer:
         if lens == "auto" and (stream := self._preset.stream(image_topic)):
             lens = stream.lens
         rectified = is_rectified(info, image_topic) if lens == "auto" else lens == "rectified"
-        return camera_from_info(info, rectified=rectified, stereo_baseline=self._preset.stereo_baseline(image_topic))
+        return replace(camera_from_info(info, rectified=rectified), **self._preset.depth_sensor(image_topic))
 
     def poses_for(self, header: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return world_from_camera and target_from_camera, 4x4, at a frame's stamp. Raise `ZbError` if TF has none."""

@@ -17,7 +17,7 @@ PARAMETERS = {
     "camera_preset": (str, "realsense, zed or oak, or a model of theirs, such as realsense_d405."),
     "world_frame": (str, "A frame that stands still, with Z up."),
     "target_frame": (str, "The frame that targets are published in."),
-    "allow_synthetic_model": (bool, "true to offer cuts from a model that saw only generated scenes."),
+    "allow_synthetic_model": (bool, "true to offer cuts from a model that saw too few real branches."),
     "use_sim_time": (bool, "true when a bag or a simulator gives the clock."),
 }
 

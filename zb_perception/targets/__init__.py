@@ -1,1 +1,5 @@
-"""From instances and depth to cuts and picks. Lengths are metres, and the centre of pixel i is at i."""
+"""From instances and depth to cuts and picks. docs/targets.md gives the principles and the method."""
+
+from zb_perception.targets._kernels.compiled import preparing
+
+__all__ = ["preparing"]

@@ -8,8 +8,7 @@ import numpy as np
 
 from zb_perception.camera import Camera
 from zb_perception.classes import CLUSTER
-from zb_perception.targets.compiled import inner
-from zb_perception.targets.triples import Vec, across, along, cross, length, minus, vec
+from zb_perception.targets._kernels.vec3 import Cylinder, Vec3, cross, vec3
 
 Refusal = Literal[
     "no_gravity",
@@ -19,6 +18,8 @@ Refusal = Literal[
     "base_hidden",
     "partly_hidden",
     "poor_depth",
+    "misregistered",
+    "ambiguous",
     "out_of_range",
     "too_thick",
     "class_unsure",
@@ -29,6 +30,10 @@ Refusal = Literal[
     "carries_fruit",
     "second_cut",
     "no_approach",
+    "approach_unseen",
+    "camera_too_fast",
+    "scene_moving",
+    "swaying",
     "unconfirmed",
     "stale",
     "done",
@@ -43,36 +48,14 @@ class RefusedError(Exception):
         self.reason = reason
 
 
-class Rod(NamedTuple):
-    """A straight stretch of wood."""
-
-    point: Vec
-    axis: Vec
-    radius: float
-    depth_error: float = 0.0
-
-    def at(self, distance: float) -> Vec:
-        """The point that far along its axis."""
-        return along(self.point, self.axis, distance)
-
-    def moved(self, matrix: np.ndarray) -> "Rod":
-        point, axis = np.array([(*self.point, 1), (*self.axis, 0)]).dot(matrix[:3].T).tolist()
-        return Rod(tuple(point), tuple(axis), self.radius, self.depth_error)
-
-
-@inner
-def above_bark(rod: Rod, point: Vec) -> float:
-    return length(across(minus(point, rod.point), rod.axis)) - rod.radius
-
-
-def frame(x: Vec, z: Vec) -> np.ndarray:
-    """The rotation whose columns are the unit vectors x, z cross x, and z."""
+def rotation_from(x: Vec3, z: Vec3) -> np.ndarray:
+    """Return the rotation whose columns are the unit vectors x, z cross x, and z."""
     return np.array([x, cross(z, x), z]).T
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """Act on it only if `refusal` is None. What could not be measured is NaN."""
+    """A cut or a pick, in metres. Act on it only if `refusal` is None. What could not be measured is NaN."""
 
     class_name: str
     score: float
@@ -91,52 +74,55 @@ class Target:
     """Standard deviation of X, in radians."""
     stalk: np.ndarray | None = None
     """Where to cut a cluster off, if that can be told."""
-    parents: tuple[Rod, ...] = ()
+    parents: tuple[Cylinder, ...] = ()
     """The wood that a cut's branch forks from."""
     id: str = ""
     seen_ns: int = 0
 
     @property
     def is_cut(self) -> bool:
+        """Whether it is a cut, and not a pick."""
         return self.class_name != CLUSTER
 
     @property
     def located(self) -> bool:
+        """Whether its position could be measured."""
         return not math.isnan(self.position[0])
 
     @property
     def axis(self) -> np.ndarray:
+        """The unit vector X."""
         return self.rotation[:, 0]
 
     @property
     def diameter(self) -> float:
+        """The branch's diameter in metres, or the cluster's width."""
         return float(self.size[1])
 
     @property
-    def rod(self) -> Rod:
-        return Rod(vec(self.position), vec(self.axis), self.diameter / 2)
+    def cylinder(self) -> Cylinder:
+        """The branch at the cut."""
+        return Cylinder(vec3(self.position), vec3(self.axis), self.diameter / 2)
 
-    def but(self, **changes: Any) -> "Target":
-        """`dataclasses.replace`, in a quarter of its time."""
-        changed = object.__new__(Target)
-        vars(changed).update(vars(self), **changes)
-        return changed
+    def replace(self, **changes: Any) -> "Target":
+        """Return a copy with these fields changed."""
+        return Target(**vars(self) | changes)
 
     def refused(self, reason: Refusal | None) -> "Target":
-        """The first reason stands."""
-        return self if self.refusal or not reason else self.but(refusal=reason)
+        """Return it with this refusal, unless it has one already."""
+        return self if self.refusal or not reason else self.replace(refusal=reason)
 
-    def moved(self, matrix: np.ndarray) -> "Target":
-        """The same target in another frame."""
+    def transformed(self, matrix: np.ndarray) -> "Target":
+        """Return it in another frame. `matrix` is new_from_old, 4x4."""
         if not self.located:
             return self
         turn, shift = matrix[:3, :3].copy(), matrix[:3, 3]
-        return self.but(
+        return self.replace(
             position=turn.dot(self.position) + shift,
             rotation=turn.dot(self.rotation),
             covariance=turn.dot(self.covariance).dot(turn.T),
             stalk=None if self.stalk is None else turn.dot(self.stalk) + shift,
-            parents=tuple(rod.moved(matrix) for rod in self.parents),
+            parents=tuple(parent.transformed(matrix) for parent in self.parents),
         )
 
 
@@ -152,7 +138,8 @@ class CutPoint(NamedTuple):
     """The branch's, in pixels."""
 
     @classmethod
-    def of(cls, instance: int, cut: Rod, camera: Camera) -> "CutPoint":
+    def of(cls, instance: int, cut: Cylinder, camera: Camera) -> "CutPoint":
+        """Project a cut, given in the optical frame, into the image."""
         pixel, ahead = camera.project(np.array([cut.point, cut.at(0.005)]))
         angle = math.atan2(ahead[1] - pixel[1], ahead[0] - pixel[0])
         return cls(instance, pixel, angle, 2 * cut.radius * camera.fx / cut.point[2])

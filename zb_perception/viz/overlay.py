@@ -69,13 +69,15 @@ def draw_targets(picture: np.ndarray, targets: Iterable[Target], camera: Camera)
             continue
         colour = _WHITE if target.refusal else _GREEN
         if target.is_cut:
-            draw_cuts(picture, [CutPoint.of(-1, target.rod, camera)], colour)
+            draw_cuts(picture, [CutPoint.of(-1, target.cylinder, camera)], colour)
         else:
             for arm in 8 * scale * np.eye(2):
                 _stroke(picture, np.array([pixel - arm, pixel + arm]), colour)
         if target.stalk is not None:
             draw_cuts(
-                picture, [CutPoint.of(-1, target.but(position=target.stalk, size=np.zeros(3)).rod, camera)], colour
+                picture,
+                [CutPoint.of(-1, target.replace(position=target.stalk, size=np.zeros(3)).cylinder, camera)],
+                colour,
             )
         text = target.refusal or f"{'cut' if target.is_cut else 'pick'} {target.id}"
         corner, font = (pixel + 18 * scale).astype(int).tolist(), (cv2.FONT_HERSHEY_SIMPLEX, 0.5 * scale)

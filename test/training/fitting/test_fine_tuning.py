@@ -37,6 +37,19 @@ def test_lite_starts_from_the_starter_and_real_photos_end_synthetic_only(val_set
         assert Segmenter(out).info.provenance.synthetic_only == expected
 
 
+def test_trust_counts_each_class_on_real_photos_alone(val_set, tmp_path):
+    values = json.loads(val_set.read_text())
+    values["categories"].append({"id": 99, "name": "retained"})
+    values["images"][0]["generated"], values["annotations"][-1]["model_labelled"] = True, True
+    counted = [label for label in values["annotations"][:-1] if label["image_id"] != values["images"][0]["id"]]
+    (data := val_set.with_name("mixed.json")).write_text(json.dumps(values))
+    for start, out in (("starter", "first"), (str(tmp_path / "first"), "second")):
+        train(load_recipe("lite", FROM_STARTER | {"start_from": start}), data, tmp_path / out)
+        info = Run.open(tmp_path / out).load()[1]
+        assert "retained" not in info.classes
+        assert sum(info.provenance.real_instances.values()) == len(counted) < len(values["annotations"]) - 1
+
+
 def test_known_classes_keep_their_rows_in_any_order():
     weights, model = read_weights(STARTER_WEIGHTS), MaskRcnn(load_recipe("lite"), 3)
     weights.load_into(model, ("upright", "wire", "cluster"))

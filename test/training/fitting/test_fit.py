@@ -152,6 +152,10 @@ def test_a_run_stored_without_the_newer_recipe_keys_opens_and_resumes(train_set,
     record = json.loads((out / "run.json").read_text())
     recipe = record["recipe"]
     del recipe["start_from"], recipe["class_thresholds"], recipe["box_head"]["axis_points"], recipe["loss"]["cells"]
-    del recipe["backbone"]["freeze_stem"], record["provenance"]["synthetic_only"]
+    del (
+        recipe["backbone"]["freeze_stem"],
+        record["provenance"]["synthetic_only"],
+        record["provenance"]["real_instances"],
+    )
     (out / "run.json").write_text(json.dumps(record))
     assert train(quick(validations=4), train_set, out)["steps"] == Segmenter(out).info.provenance.steps == 4

@@ -20,7 +20,7 @@ from zb_perception.pipeline.frame_order import FrameOrder
 from zb_perception.pipeline.settings import Settings
 from zb_perception.pipeline.stages import exposure_fault
 from zb_perception.pipeline.synchronizer import Depth
-from zb_perception.targets.scene import check_sizes
+from zb_perception.targets.measure.scene import check_sizes
 
 _DECODE_EVERY_FRAMES = 10
 # Streams set in and end at slightly different times, which costs a few frames and is no fault.
@@ -45,7 +45,7 @@ class CameraCheck:
         self._passed, self._failed = Counter[str](), Counter[str]()
         self._faults: dict[str, str] = {}
         self._found: dict[str, str] = defaultdict(str)
-        self._frames = self._with_depth = self._restarts = 0
+        self._frames = self._with_depth = 0
         self._frame_id, self._skew_fault = "", ""
 
     @contextmanager
@@ -100,7 +100,7 @@ class CameraCheck:
             with self._checking("stamps"):
                 if not stamp_ns(header):
                     raise ZbError("the image's stamp is zero")
-                self._restarts += self._order.advance(stamp_ns(header))
+                self._order.advance(stamp_ns(header))
             with self._checking("TF"):
                 self._synchronizer.poses_for(header)
             try:
@@ -131,8 +131,8 @@ class CameraCheck:
         findings = [*self._counted("stamps")]
         if pairs:
             findings.append(self._verdict("stamps", self._skew_fault, max(pairs - self._with_depth, 0), pairs))
-        if self._restarts:
-            found = f"the clock goes back {self._restarts} times, and each time all tracks are forgotten"
+        if self._order.jumps:
+            found = f"the clock goes back {self._order.jumps} times, and each time all targets must be confirmed again"
             findings.append(Finding("stamps", "warn", found, _FIXES["stamps"]))
         yield from [finding for finding in findings if finding.level != "ok"] or findings[:1]
 

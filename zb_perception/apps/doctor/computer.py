@@ -32,11 +32,11 @@ def check_backend(settings: Settings) -> Iterator[Finding]:
         else:
             yield Finding("back end", "ok", found)
         if RETAINED not in models.classes:
-            cause, fix = stages.NO_CUT_CAUSES["model_lacks_retained"], "to prune, train a model that has that class"
+            cause, fix = stages.CAUSES["model_lacks_retained"], "to prune, train a model that has that class"
             yield Finding("model", "warn", f"no cut is offered: {cause}", fix)
-        elif models.synthetic_only and not settings.allow_synthetic_model:
-            cause, fix = stages.NO_CUT_CAUSES["synthetic_model"], "fine-tune it on your photos (docs/tutorial.md)"
-            yield Finding("model", "warn", f"no cut is offered: {cause}", fix)
+        elif models.unlearnt and not settings.allow_synthetic_model:
+            found = f"cuts are withheld: {stages.CAUSES['synthetic_model']} (too few of {', '.join(models.unlearnt)})"
+            yield Finding("model", "warn", found, "fine-tune it on your photos (docs/tutorial.md)")
 
 
 def check_shared_memory() -> Finding:

@@ -42,7 +42,7 @@ def replay(
         bag = Bag(path)
         camera = find_camera(bag.topics, *given, preset=settings.camera_preset)
         total = bag.topics[camera.image].messages
-        (models, pipeline), report, timings = stages.load(settings), Report(total), Timings(1000)
+        (models, pipeline), report, timings = stages.load(settings, id_prefix=""), Report(total), Timings(1000)
         with (
             closing(models),
             writer.recording(folder / "results.mcap") as recorder,

@@ -11,7 +11,7 @@ from zb_perception.apps.replay.records import StoredDetection, StoredFrame, Stor
 from zb_perception.classes import CLUSTER
 from zb_perception.geometry.poses import pose_matrix
 from zb_perception.geometry.vectors import degrees_between, length
-from zb_perception.targets.ids import match
+from zb_perception.targets.tracking.ids import match
 
 # Farther apart than this, they are two objects and not one that has moved.
 _SAME_M, _SAME_PX = 0.05, 40

@@ -1,0 +1,153 @@
+"""The tool's way must have been seen to be free. Depth is spoilt here as a stereo camera spoils it."""
+
+import cv2
+import numpy as np
+import pytest
+from solids import CAMERA, CUT, FORK, LIMB, SHOOT, UP, Ball, Cylinder, degrees, render, through, way
+
+from zb_perception import find_targets
+
+BEFORE = np.array([0, 0, -1.0])
+HAND = Ball(None, CUT + np.array([0.04, 0, -0.12]), 0.02)
+FINGER = through(None, 0.7 * CUT + 0.022 * UP, way(88), 0.007)
+
+
+def the_cut(shot, colour=True, up=UP, **options):
+    (cut,) = find_targets(shot.instances, shot.depth, CAMERA, up=up, rgb=shot.rgb if colour else None, **options)
+    return cut
+
+
+def missed(solid, reading=None):
+    """The fork with a thing whose pixels have this reading, or else the depth of what is behind it."""
+    shot, without = render(LIMB, SHOOT, solid), render(LIMB, SHOOT)
+    shot.depth[shot.shown == 2] = without.depth[shot.shown == 2] if reading is None else reading
+    return shot
+
+
+OBSTACLES = {
+    "a wire before it": through(None, CUT + 0.012 * BEFORE, way(80), 0.0007),
+    "a wire behind it": through(None, CUT - 0.008 * BEFORE, way(90), 0.001),
+    "a wire across the fork": through(None, CUT + np.array([0.014, 0, -0.004]), way(-35), 0.001, 0.055),
+    "a hose beside it": through(None, CUT + np.array([0.016, 0, 0]), UP, 0.008),
+    "a finger in the body's way": FINGER,
+}
+
+
+@pytest.mark.parametrize("colour", [False, True])
+@pytest.mark.parametrize("name", OBSTACLES)
+def test_what_depth_shows_in_the_way_blocks_it(name, colour):
+    assert the_cut(render(LIMB, SHOOT, OBSTACLES[name]), colour).refusal == "no_approach"
+
+
+@pytest.mark.parametrize("reading", [None, 0])
+@pytest.mark.parametrize("before", [0.008, -0.008, 0.1])
+def test_a_level_wire_that_only_colour_shows_withholds_the_cut(before, reading):
+    assert the_cut(missed(through(None, CUT + before * BEFORE, way(89), 0.001), reading)).refusal is not None
+
+
+def test_a_steep_wire_counts_until_depth_has_placed_it():
+    wire = through(None, 1.6 * (CUT + np.array([0.018, 0, 0])), way(5), 0.002, 1.5)
+    assert the_cut(render(LIMB, SHOOT, wire)).refusal is None
+    near = through(None, CUT + 0.08 * BEFORE + 0.015 * UP, way(50), 0.001)
+    assert the_cut(missed(near)).refusal == "approach_unseen"
+
+
+def test_a_trellis_wire_runs_on_where_it_does_not_show():
+    shot, plain = missed(through(None, CUT + 0.1 * BEFORE, way(90), 0.001)), render(LIMB, SHOOT)
+    shot.rgb[:, 150:490] = plain.rgb[:, 150:490]
+    assert the_cut(shot._replace(instances=plain.instances)).refusal == "approach_unseen"
+
+
+def test_a_wire_that_runs_along_the_limb_for_most_of_the_picture_is_found():
+    limb = through("retained", FORK, way(90), 0.012, 0.24)
+    shot = render(limb, SHOOT, through(None, 0.7 * (FORK + 0.008 * UP), way(90), 0.0008))
+    assert the_cut(shot._replace(depth=render(limb, SHOOT).depth)).refusal == "approach_unseen"
+
+
+def test_a_near_hose_that_the_matcher_loses_is_too_wide_for_a_ridge_and_is_found():
+    assert the_cut(missed(through(None, 0.7 * (CUT + 0.015 * UP), way(35), 0.0035))).refusal == "approach_unseen"
+
+
+def test_a_wire_of_the_backgrounds_brightness_shows_by_its_hue():
+    shot = missed(through(None, CUT + 0.1 * BEFORE, way(89), 0.0007))
+    shade = cv2.GaussianBlur(np.random.default_rng(0).normal(1, 0.9, shot.depth.shape), (0, 0), 1.5).clip(0.3, 1.8)
+    shot.rgb[shot.shown < 0] = shot.rgb[shot.shown < 0] * shade[shot.shown < 0, None]
+    shot.rgb[shot.shown == 2] = 105, 85, 60
+    assert the_cut(shot).refusal == "approach_unseen"
+
+
+def test_a_twig_that_the_matcher_loses_is_not_taken_for_the_background():
+    twig = Cylinder("retained", 0.8 * (CUT + np.array([0.012, 0, 0])), way(50), 0.1, 0.0012)
+    assert the_cut(missed(twig)).refusal == "approach_unseen"
+
+
+def test_a_twig_that_ends_before_the_limb_is_not_taken_for_its_bark():
+    twig = Cylinder("retained", 0.8 * (FORK + np.array([0.005, -0.009, 0])), -UP, 0.1, 0.0012)
+    cut = the_cut(missed(twig))
+    assert np.abs((twig.start - cut.position) @ cut.rotation[:, 1]) > 0.025
+
+
+def test_a_wire_well_clear_of_the_way_is_no_obstacle():
+    assert the_cut(missed(through(None, CUT + 0.09 * UP, way(90), 0.001))).refusal is None
+
+
+@pytest.mark.parametrize(("reading", "options", "reason"), [
+    (0, {}, "approach_unseen"),
+    (np.nan, {}, "approach_unseen"),
+    (-np.inf, {}, "no_approach"),
+    (0.1, {"nearest_depth": 0.2}, "no_approach"),
+])  # fmt: skip
+def test_something_that_gives_no_range_is_never_free(reading, options, reason):
+    assert the_cut(missed(FINGER, reading), **options).refusal == reason
+
+
+def test_a_wide_patch_with_no_depth_is_unknown_whatever_its_colour():
+    shot = render(LIMB, SHOOT)
+    shot.depth[150:330, 200:440][shot.shown[150:330, 200:440] < 0] = 0
+    assert the_cut(shot).refusal == "approach_unseen"
+
+
+def test_colour_clears_the_stereo_shadow_of_the_branch():
+    shot = render(LIMB, SHOOT)
+    shadow = cv2.dilate((shot.shown == 1).view(np.uint8), np.ones((1, 60), np.uint8), anchor=(0, 0)) > 0
+    shot.depth[shadow & (shot.shown < 0)] = 0
+    assert (the_cut(shot).refusal, the_cut(shot, colour=False).refusal) == (None, "approach_unseen")
+
+
+def test_clear_sky_is_free_but_only_where_there_can_be_sky():
+    high = [solid._replace(start=solid.start + 0.06 * UP) for solid in (LIMB, SHOOT)]
+    shot = render(*high, wall=np.inf)
+    assert (the_cut(shot).refusal, the_cut(shot, colour=False).refusal) == (None, "approach_unseen")
+    assert the_cut(shot, up=way(0, 35)).refusal == "approach_unseen"
+    for colour in ((215, 160, 155), (60, 70, 90)):
+        shot.rgb[shot.shown < 0] = colour
+        assert the_cut(shot).refusal == "approach_unseen"
+
+
+def test_the_way_must_be_in_the_picture():
+    low = FORK + np.array([0, 0.04, 0])
+    limb = through("retained", low, way(90), 0.012)
+    found = [the_cut(render(limb, Cylinder("upright", low, way(0, out), 0.25, 0.005))).refusal for out in (15, -25)]
+    assert found == ["approach_unseen", None]
+
+
+def test_what_is_behind_a_near_leaf_is_unknown():
+    leaves = [Ball(None, 0.3 * (CUT + np.array([side, 0, 0])), 0.003) for side in (-0.022, 0.022)]
+    assert the_cut(render(LIMB, SHOOT, *leaves), colour=False).refusal == "approach_unseen"
+
+
+def test_the_tool_does_not_come_in_through_the_parent():
+    limb = through("retained", FORK, way(60, 45), 0.012)
+    cut = the_cut(render(limb, SHOOT))
+    body = cut.position - np.linspace(0.06, 0.18, 30)[:, None] * cut.rotation[:, 2]
+    assert cut.refusal is None
+    assert np.linalg.norm(np.cross(body - FORK, limb.axis), axis=1).min() > 0.012 + 0.025
+
+
+def test_the_approach_turns_away_from_a_hand_unless_that_is_the_robots_own():
+    free, shot = the_cut(render(LIMB, SHOOT)), render(LIMB, SHOOT, HAND)
+    turned = the_cut(shot)
+    assert turned.refusal is None
+    assert turned.rotation[0, 2] > 0.2
+    assert degrees(turned.rotation[:, 2], UP) == pytest.approx(90, abs=1)
+    assert the_cut(shot, self_mask=shot.shown == 2).rotation == pytest.approx(free.rotation, abs=0.01)

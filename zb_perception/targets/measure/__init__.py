@@ -1,0 +1,1 @@
+"""What one frame shows: centre lines, cylinders, the branch graph and clusters."""

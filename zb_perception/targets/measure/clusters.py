@@ -1,0 +1,100 @@
+"""A cluster as a ball of berries, through which the background shows."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from zb_perception.instances import MaskCrop
+from zb_perception.targets import thresholds as limits
+from zb_perception.targets._kernels import ball
+from zb_perception.targets._kernels.vec3 import Vec3, length, scaled
+from zb_perception.targets.measure.centre_line import mask_pixels
+from zb_perception.targets.measure.scene import Scene
+from zb_perception.targets.target import RefusedError
+
+
+class Ball(NamedTuple):
+    """A cluster, in metres in the optical frame."""
+
+    centre: Vec3
+    shape: np.ndarray
+    """The matrix of the ellipsoid, whose eigenvalues are its squared radii."""
+    radius: float
+    hidden: float
+    """The share of its outline that is behind something, or outside the image."""
+
+
+def _outline(crop: MaskCrop) -> ball.Outline:
+    """Return the ellipse of a mask's convex hull, which leaves do not bite into."""
+    pixels, corner = crop.pixels.view(np.uint8), (crop.x, crop.y)
+    pieces = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=corner)[0]
+    moments = cv2.moments(cv2.convexHull(np.concatenate(pieces)))
+    if (area := moments["m00"]) < limits.MIN_MASK_PIXELS:
+        raise RefusedError("poor_depth")
+    xx, xy, yy = (4 * moments[name] / area for name in ("mu20", "mu11", "mu02"))
+    mean, spread = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
+    radii = math.sqrt(max(mean - spread, 1e-9)), math.sqrt(mean + spread)
+    return ball.Outline(complex(moments["m10"], moments["m01"]) / area, xx, xy, yy, *radii)
+
+
+def _grain(rgb: np.ndarray, crop: MaskCrop, pixels: np.ndarray, berry_px: float) -> float:
+    """Return the usual contrast at the size of a berry about `pixels` [N, 2], as a share of the brightness."""
+    step = int(berry_px / 2) + 1
+    grey = cv2.cvtColor(rgb[crop.window][::step, ::step], cv2.COLOR_RGB2GRAY).astype(np.float32)
+    x, y = (pixels - (crop.x, crop.y)).astype(int).T // step
+    around = cv2.GaussianBlur(grey, (0, 0), berry_px / step)[y, x]
+    return float(np.median(np.abs(grey[y, x] - around) / (around + limits.RIDGE_CONTRAST)))
+
+
+def _narrowest_spread(rows: np.ndarray) -> float:
+    (xx, xy), (_, yy) = np.cov(rows[:, 1:3].T).tolist()
+    return float((xx + yy) / 2 - math.hypot((xx - yy) / 2, xy))
+
+
+def _berries(scene: Scene, crop: MaskCrop, rows: np.ndarray, radians: float, farthest_m: float) -> np.ndarray:
+    """Return those of a mask's readings that are of its berries. Raise `RefusedError` if that is in doubt."""
+    near = rows[rows[:, 0] < farthest_m]
+    if len(near) < max(limits.MIN_MASK_PIXELS, limits.MIN_READ_SHARE * len(rows)):
+        raise RefusedError("out_of_range" if np.isfinite(rows[:, 0]).sum() > len(rows) / 2 else "poor_depth")
+    # The fullest layer that is as deep as the cluster is wide.
+    near = near[np.argsort(near[:, 0])]
+    ends = np.searchsorted(near[:, 0], near[:, 0] * (1 + 2 * radians))
+    first = int((ends - np.arange(len(near))).argmax())
+    layer = near[first : ends[first]]
+    berry_px = limits.BERRY_M * scene.camera.fx / layer[0, 0]
+    # A second layer is another cluster or a leaf. A narrow layer is a twig, and a smooth one a leaf.
+    if (
+        len(layer) < limits.MIN_LAYER_SHARE * len(near)
+        or _narrowest_spread(layer) < limits.MIN_LAYER_SHARE * _narrowest_spread(rows)
+        or (scene.rgb is not None and _grain(scene.rgb, crop, layer[:, 1:3], berry_px) < limits.MIN_GRAIN_SHARE)
+    ):
+        raise RefusedError("ambiguous")
+    return layer
+
+
+def measure_ball(scene: Scene, index: int, farthest_m: float) -> Ball:
+    """Measure the cluster of instance `index`. Readings beyond `farthest_m` are the background between its berries."""
+    crop = scene.instances.crops[index]
+    cells, step = mask_pixels(crop, 600)
+    if len(cells) < limits.MIN_MASK_PIXELS:
+        raise RefusedError("partly_hidden")
+    middle, xx, xy, yy, short, long = outline = _outline(crop)
+    (ray,), radians = scene.rays(middle), min(short / scene.camera.fx, 1 / 2)
+    rows = ball.readings(scene.layers, cells, step, complex(crop.x, crop.y), outline)
+    # If something covers the middle, its depth bleeds over the ring of berries that is left.
+    if np.count_nonzero(rows[:, 3] < 1 / 4) * step**2 < limits.MIN_READ_SHARE * math.pi * short * long / 4:
+        raise RefusedError("partly_hidden")
+    depths_m, _, _, squares = _berries(scene, crop, rows, radians, farthest_m).T
+    # Each reading says where the centre is, if its berry is on the ball's surface.
+    sine = radians / length(ray)
+    slant = 1 + squares * sine**2
+    centres_m = np.sort(depths_m * slant / (1 - np.sqrt(np.maximum(1 - slant * (1 - sine**2), 0))))
+    depth_m = float(centres_m[round(limits.SURFACE_QUANTILE * (len(centres_m) - 1))])
+    metres = depth_m / scene.camera.fx
+    if not (short * metres >= limits.MIN_CLUSTER_RADIUS_M and long * metres <= limits.MAX_CLUSTER_RADIUS_M):
+        raise RefusedError("poor_depth")
+    shape = np.array([[xx, xy, 0], [xy, yy, 0], [0, 0, short**2]]) * metres**2
+    hidden = ball.hidden_share(scene.layers, outline, depth_m - short * metres)
+    return Ball(scaled(ray, depth_m), shape, math.sqrt((xx + yy + short**2) / 3) * metres, hidden)

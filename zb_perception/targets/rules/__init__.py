@@ -1,0 +1,1 @@
+"""Which of the measured cuts and picks may be offered."""

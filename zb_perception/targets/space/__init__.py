@@ -1,0 +1,1 @@
+"""Whether the space that the tool sweeps is free, occupied or unknown."""

@@ -1,0 +1,149 @@
+"""What one frame proves about the space along each of its rays, on a coarse grid.
+
+A reading proves its ray free up to the reading. A ray with no reading proves nothing, unless colour settles it.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from zb_perception.camera import Camera
+from zb_perception.targets import thresholds as limits
+from zb_perception.targets._kernels.layers import nearest_in_cells
+from zb_perception.targets._kernels.rays import HOLE, LINE, MEASURED
+from zb_perception.targets.measure.scene import Scene
+from zb_perception.targets.space.grids import blobs, box, opened
+from zb_perception.targets.space.parallax import Snapshot, far_by_parallax
+from zb_perception.targets.space.wires import OPPONENT, thin_structure
+
+
+@lru_cache(maxsize=2)
+def _grid_rays(camera: Camera, size_hw: tuple[int, int], step: int) -> np.ndarray:
+    rows, columns = ((np.arange(side) + 0.5) * step - 0.5 for side in size_hw)
+    return camera.rays(np.stack(np.meshgrid(columns, rows), -1)).astype(np.float32)
+
+
+class Proof(NamedTuple):
+    """What is known along the ray of each cell."""
+
+    depth_m: np.ndarray
+    """Up to where it is free."""
+    kinds: np.ndarray
+    """MEASURED, a HOLE, or on a LINE that depth has not placed."""
+    lines: np.ndarray
+    """Whether it is on a line that has no mask, placed or not."""
+
+
+class Evidence:
+    """One frame's grid. `world_from_camera` is its 4x4 pose, and `earlier` are frames from other places."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        farthest_m: float,
+        up: np.ndarray | None,
+        world_from_camera: np.ndarray,
+        earlier: Sequence[Snapshot] = (),
+    ) -> None:
+        self.scene, self.world_from_camera = scene, world_from_camera
+        self._farthest_m, self._up, self._earlier = farthest_m, up, earlier
+        camera = scene.camera
+        self.step = min(max(round(camera.fx * limits.CELL_RADIANS + 1 / 4), 1), camera.height, camera.width)
+        self.size_hw = camera.height // self.step, camera.width // self.step
+        self.rays = _grid_rays(camera, self.size_hw, self.step)
+
+    def _shrunk(self, image: np.ndarray) -> np.ndarray:
+        whole = image[: self.size_hw[0] * self.step, : self.size_hw[1] * self.step]
+        return cv2.resize(whole, self.size_hw[::-1], interpolation=cv2.INTER_AREA)
+
+    @cached_property
+    def readings_m(self) -> np.ndarray:
+        """The nearest reading in each cell: infinite if there is none, and 0 if something is too near."""
+        depth_m, size_wh = self.scene.layers.depth_m, (self.scene.camera.width, self.scene.camera.height)
+        if depth_m.shape[::-1] != size_wh:
+            depth_m = cv2.resize(depth_m, size_wh, interpolation=cv2.INTER_NEAREST_EXACT)
+        return nearest_in_cells(depth_m, self.step)
+
+    @cached_property
+    def snapshot(self) -> Snapshot | None:
+        """What later frames need of this one, or None if it has no colour."""
+        if self.scene.rgb is None:
+            return None
+        return Snapshot(self._shrunk(self.scene.rgb), self.scene.camera, self.step, self.world_from_camera)
+
+    def cells_of(self, instances: Sequence[int]) -> np.ndarray:
+        """Return a uint8 image of the cells that these instances' masks touch."""
+        cells, step = np.zeros(self.size_hw, np.uint8), self.step
+        for pixels, x, y in (self.scene.instances.crops[index] for index in instances):
+            if pixels.size:
+                padded = cv2.copyMakeBorder(pixels.view(np.uint8), y % step, 0, x % step, 0, cv2.BORDER_CONSTANT)
+                window = cells[y // step :, x // step :]
+                pooled = cv2.dilate(padded, box(step), anchor=(0, 0))[::step, ::step][: len(window), : window.shape[1]]
+                window[: len(pooled), : pooled.shape[1]] |= pooled
+        return cells
+
+    @cached_property
+    def masked(self) -> np.ndarray:
+        """The cells that any mask touches."""
+        return self.cells_of(range(len(self.scene.instances)))
+
+    def _sky(self, rgb: np.ndarray) -> np.ndarray:
+        """Return the cells that are smooth, bright, no warmer than white, and not below the horizon."""
+        red, green, blue = cv2.split(rgb)
+        smooth = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, box(3)) < 2 * limits.SKY_CONTRAST
+        sky = smooth & (blue > limits.SKY_BRIGHTNESS) & (cv2.subtract(cv2.max(red, green), blue) < limits.SKY_CONTRAST)
+        if self._up is not None:
+            sky &= cv2.transform(self.rays, self._up[None]) > -limits.MAX_SHADOW_RADIANS
+        return opened(sky, 3)
+
+    def _background(self, rgb: np.ndarray, far: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """Return the cells whose colour is nearly always that of something `far`, where the range is `known`."""
+        smooth = cv2.blur(cv2.transform(rgb, OPPONENT), (3, 3))
+        far_counts, counts = (
+            cv2.calcHist([smooth], [0, 1, 2], flags.view(np.uint8), [16, 32, 32], [0, 256] * 3).ravel()
+            for flags in (far, known)
+        )
+        first, second, third = cv2.split(smooth)
+        bins = (first >> 4).astype(np.uint16) << 10 | (second >> 3).astype(np.uint16) << 5 | third >> 3
+        return np.asarray((far_counts > np.maximum(limits.BACKGROUND_SHARE * counts, limits.SPECK_CELLS)).take(bins))
+
+    def _settle(self, snapshot: Snapshot, depth_m: np.ndarray, holes: np.ndarray) -> None:
+        """Take out of `holes` those that colour shows to be far, and out of `depth_m` the specks that it does."""
+        unmasked, near = self.masked == 0, depth_m < self._farthest_m
+        holes &= ~(self._sky(snapshot.rgb) & unmasked)
+        shadow = round(limits.MAX_SHADOW_RADIANS * self.scene.camera.fx / self.step)
+        if (wide := opened(holes, shadow)).any() and self._earlier:
+            holes &= ~(far_by_parallax(snapshot, self._earlier, self.rays, self._farthest_m) & unmasked)
+            wide = opened(holes, shadow)
+        background = self._background(snapshot.rgb, ~near & ~holes, ~holes) & unmasked
+        holes &= wide | ~background
+        depth_m[blobs(near) & background & (depth_m > 0)] = np.inf
+
+    @cached_property
+    def proof(self) -> Proof:
+        """What the frame proves along each ray."""
+        depth_m = self.readings_m.copy()
+        holes, lines = depth_m == np.inf, np.zeros(self.size_hw, bool)
+        unplaced = lines
+        if self.scene.self_mask is not None:
+            own = (self.scene.self_mask > 0).view(np.uint8)
+            holes &= cv2.resize(own, self.size_hw[::-1], interpolation=cv2.INTER_NEAREST) == 0
+        if self.snapshot:
+            rgb, scene = self.snapshot.rgb, self.scene
+            self._settle(self.snapshot, depth_m, holes)
+            wood = self.cells_of(scene.wood)
+            lines, unplaced = thin_structure(rgb, self.readings_m, depth_m, wood, scene.sensor, self._farthest_m)
+        slips = blobs(holes)
+        np.copyto(depth_m, cv2.erode(depth_m, box(5), borderType=cv2.BORDER_REPLICATE), where=slips)
+        kinds = np.full(self.size_hw, MEASURED, np.uint8)
+        kinds[unplaced], kinds[holes & ~slips] = LINE, HOLE
+        return Proof(depth_m, kinds, lines)
+
+    def points(self) -> np.ndarray:
+        """Return the readings [N, 3] that are in range, in metres in the optical frame."""
+        depth_m = self.readings_m.ravel()
+        chosen = np.flatnonzero((depth_m > 0) & (depth_m < self._farthest_m))
+        return np.asarray(self.rays.reshape(-1, 3).take(chosen, 0) * depth_m.take(chosen)[:, None])

@@ -1,0 +1,101 @@
+"""Thin structure that shows in colour: wires, hoses and twigs that no model found.
+
+A stereo matcher reads the background across such a thing, and cannot place one that runs along its baseline at all.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from zb_perception.targets import thresholds as limits
+from zb_perception.targets._kernels import lines
+from zb_perception.targets.sensor import DepthSensor
+from zb_perception.targets.space.grids import box, opened
+
+_HOSE_SCALE, _MAX_PEAKS = 3, 200
+# Shading leaves the ratios of red, green and blue alone, so hue is taken from their logarithms.
+_LOGARITHM = (255 * np.log1p(np.arange(256) / 24) / np.log1p(255 / 24)).round().astype(np.uint8)
+OPPONENT = np.array([[1 / 3, 1 / 3, 1 / 3, 0], [1, 0, -1, 128], [-1, 2, -1, 128]], np.float32)
+"""From RGB to brightness and two hues, which count double: a wire differs from leaves most reliably in hue."""
+
+
+def _ridges(colours: np.ndarray) -> np.ndarray:
+    """Return the cells on ridges that run down the image."""
+    texture = cv2.blur(cv2.absdiff(colours, np.roll(colours, 2, 1)), (limits.LINE_CELLS,) * 2)
+    return lines.ridges(colours, texture)
+
+
+def _runs(ridges: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """Return the cells of lines that run down the image. A line goes on behind what is `hidden`."""
+    return lines.lines(np.where(hidden, np.uint8(lines.HIDDEN), ridges))
+
+
+def _draw_trellis(found: np.ndarray, ridges: np.ndarray, hidden: np.ndarray, scale: int) -> None:
+    """Draw the long, straight lines of `ridges` that run down the image, from border to border.
+
+    A wire runs on where it does not show: along the horizon, or along a limb. Wood has ridges of its own, so a line
+    must also show where it is not `hidden`.
+    """
+    density, slant = np.count_nonzero(ridges) / ridges.size, math.pi / 4
+    votes = round(density * len(ridges) + max(limits.TRELLIS_SHARE * len(ridges), limits.LINE_CELLS))
+    rows = np.arange(len(ridges))
+    for side in (1, -1):
+        image, exposed, drawn = ridges[:, ::side], hidden[:, ::side] == 0, found[:, ::side]
+        peaks = cv2.HoughLines(np.ascontiguousarray(image), 1, 1 / len(rows), votes, min_theta=0, max_theta=slant)
+        for rho, theta in [] if peaks is None else peaks.reshape(-1, 2)[:_MAX_PEAKS].tolist():
+            x = (rho - rows * math.sin(theta)) / math.cos(theta)
+            y, x = (values[(x > -0.5) & (x < image.shape[1] - 0.5)] for values in (rows, np.rint(x).astype(int)))
+            # One wire gives a fan of peaks, of which the strongest comes first.
+            new = (image[y, x] > drawn[y * scale + scale // 2, x * scale + scale // 2])[exposed[y, x]]
+            if np.count_nonzero(new) > density * len(new) + max(limits.TRELLIS_SHARE * len(new), limits.LINE_CELLS / 2):
+                ends = ((np.c_[x, y][[0, -1]] + 0.5) * scale).astype(int).tolist()
+                drawn |= cv2.line(np.zeros_like(found), *ends, 1, 2 * scale)
+
+
+def _lines(colours: np.ndarray, far: np.ndarray, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cells of thin runs that go down the image, and those of long, straight lines that are not `far`."""
+    ridges = _ridges(colours)
+    runs, trellis = _runs(ridges, hidden), np.zeros_like(ridges)
+    if min(ridges.shape) >= limits.LINE_CELLS:
+        _draw_trellis(trellis, ridges & ~far, hidden, 1)
+        size_wh = [side // _HOSE_SCALE for side in ridges.shape[::-1]]
+        colours, far, hidden = (cv2.resize(a, size_wh, interpolation=cv2.INTER_AREA) for a in (colours, far, hidden))
+        _draw_trellis(trellis, _ridges(colours) & ~far, hidden, _HOSE_SCALE)
+    return runs, trellis
+
+
+def thin_structure(
+    rgb: np.ndarray,
+    readings_m: np.ndarray,
+    depth_m: np.ndarray,
+    wood: np.ndarray,
+    sensor: DepthSensor,
+    farthest_m: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cells of lines that have no mask, and those of all thin things that depth has not placed.
+
+    A reading places a steep line or a thin mask if it stands out from its surroundings, and then fills the gaps beside
+    it in `depth_m`. `wood` marks the masks of branches.
+    """
+    inverse, reach, beside = 1 / np.maximum(readings_m, np.float32(1e-3)), box(7), cv2.dilate(wood, box(3))
+    noise = limits.SIGMAS * limits.DISPARITY_NOISE_PX / sensor.focal_baseline
+    stands_out = cv2.morphologyEx(inverse, cv2.MORPH_TOPHAT, reach) > 2 * noise
+    placed = cv2.dilate(inverse * stands_out, reach)
+    thick, far = opened(wood, 5).view(np.uint8), (stands_out & (readings_m > farthest_m)).view(np.uint8)
+    layers = cv2.transform(cv2.LUT(rgb, _LOGARITHM), OPPONENT), cv2.dilate(far, box(3)), beside
+    steep = np.bitwise_or(*_lines(*layers))
+    runs, trellis = map(cv2.transpose, _lines(*map(cv2.transpose, layers)))
+    level = (runs > layers[1]) | trellis
+    unplaced, about = level.astype(bool), box(limits.LINE_CELLS)
+    for thin in (wood > thick, steep > beside):
+        # A matcher that loses a thin thing reads what is behind it, so a near reading outweighs the far ones about it.
+        near = cv2.dilate((thin & (readings_m < farthest_m)).view(np.uint8), about)
+        settled = thin & (placed > near / farthest_m)
+        np.divide(1, placed, out=depth_m, where=settled & (placed >= inverse))
+        unplaced |= thin & ~settled
+    # Where a steep line meets wood, it passes behind if it is far on either side.
+    distant = settled & (placed < 1 / farthest_m)
+    behind = cv2.dilate(distant.view(np.uint8), about) > cv2.dilate((thin & ~distant).view(np.uint8), about)
+    steep[behind & beside.view(bool)] = 0
+    return (steep | level).view(bool), unplaced | (steep & beside).view(bool)

@@ -1,0 +1,1 @@
+"""Targets over time: their ids, their motion, and the decisions that were made about them."""

@@ -1,0 +1,204 @@
+"""Targets over time, in a frame that stands still."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from zb_perception.classes import RETAINED
+from zb_perception.geometry.vectors import across, length, transformed
+from zb_perception.targets import thresholds as limits
+from zb_perception.targets._kernels.vec3 import vec3
+from zb_perception.targets.measure.forks import probe
+from zb_perception.targets.measure.scene import Scene
+from zb_perception.targets.one_frame import farthest_m, measure, with_pose_error
+from zb_perception.targets.rules.conflicts import settle_conflicts
+from zb_perception.targets.settings import TargetSettings
+from zb_perception.targets.space.approach import with_approach
+from zb_perception.targets.space.evidence import Evidence
+from zb_perception.targets.space.sweep import TargetView
+from zb_perception.targets.target import Refusal, Target
+from zb_perception.targets.tracking.ids import Ids, match
+from zb_perception.targets.tracking.track import Track
+
+_MAX_VIEWS, _WIDE_GATES = 3, 2.5
+
+
+class _Frame(NamedTuple):
+    stamp_ns: int
+    evidence: Evidence
+
+
+def _distances(sightings: Sequence[Target], known: Sequence[Target]) -> np.ndarray:
+    """Return [sightings, known], in which 1 is the edge of the gate."""
+    offsets = np.array([target.position for target in sightings])[:, None] - [target.position for target in known]
+    axes, new_axes = (np.array([target.axis for target in targets]) for targets in (known, sightings))
+    cuts, new_cuts = (np.array([target.is_cut for target in targets]) for targets in (known, sightings))
+    turns = np.degrees(np.arccos((new_axes @ axes.T).clip(-1, 1))) / limits.GATE_DEGREES
+    as_cuts = np.hypot(length(across(offsets, axes)), (offsets * axes).sum(-1) / _WIDE_GATES) / limits.GATE_M
+    as_cuts = np.where(turns < 1, np.hypot(as_cuts, turns / 2), np.inf)
+    return np.where(cuts == new_cuts[:, None], np.where(cuts, as_cuts, length(offsets) / 1.5 / limits.GATE_M), np.inf)
+
+
+def _closed_nearby(target: Target, closed: Sequence[Track]) -> Refusal | None:
+    """Return `done` or `skipped` if the planner said so of this place, whichever track a second mask has given it."""
+    distances = _distances([target], [track.latest for track in closed])[0] if closed else np.ones(1)
+    return closed[int(distances.argmin())].closed if distances.min() < 1 else None
+
+
+def _work_order(targets: list[Target], start: np.ndarray) -> list[Target]:
+    """Sort targets so that each is the nearest to the one before, beginning at `start`."""
+    left, ordered, last = [(vec3(target.position), target) for target in targets], [], vec3(start)
+    while left:
+        distances = [math.dist(position, last) for position, _ in left]
+        last, nearest = left.pop(distances.index(min(distances)))
+        ordered.append(nearest)
+    return ordered
+
+
+def _is_another_view(one: _Frame, other: _Frame) -> bool:
+    motion = np.linalg.inv(one.evidence.world_from_camera) @ other.evidence.world_from_camera
+    return bool(
+        length(motion[:3, 3]) > limits.VIEWPOINT_M or motion[0, 0] < math.cos(math.radians(limits.TURN_DEGREES))
+    )
+
+
+class Tracker:
+    """Gives each frame's targets their ids, and withholds those that the frames before speak against."""
+
+    def __init__(self, ids: Ids) -> None:
+        self._ids, self._first_number = ids, 0
+        self._tracks: dict[str, Track] = {}
+        self._frames: list[_Frame] = []
+        """The latest frame, then those that were taken from other places."""
+
+    def reset(self) -> None:
+        """Forget all tracks and decisions."""
+        self._tracks, self._frames = {}, []
+        self._first_number = self._ids.number(self._ids.new())
+
+    def close(self, track_id: str, reason: Refusal) -> bool:
+        """Withhold a track until the next reset. Return whether there is one with this id."""
+        if track := self._tracks.get(track_id):
+            track.closed = reason
+        return track is not None
+
+    def _forget(self, now_ns: int) -> None:
+        frames = [frame for frame in self._frames if 0 < now_ns - frame.stamp_ns <= limits.VIEW_SECONDS * 1e9]
+        if len(frames) > 2 and not _is_another_view(frames[1], frames[2]):
+            del frames[1]
+        self._frames = frames[:_MAX_VIEWS]
+        recent = [frame.evidence for frame in self._frames]
+        kept = [
+            track
+            for track in self._tracks.values()
+            if abs(now_ns - track.latest.seen_ns) < limits.REMEMBER_SECONDS * 1e9 or track.decided or track.offered
+        ]
+        if len(kept) > limits.MAX_TRACKS:
+            kept.sort(key=lambda track: track.decided)
+        self._tracks = {track.id: track for track in kept[-limits.MAX_TRACKS :]}
+        for track in kept:
+            track.views = [view for view in track.views if view.evidence in recent]
+
+    def _associate(self, sightings: list[Target], tracks: list[Track]) -> dict[int, Track]:
+        """Pair sightings with tracks. A decided track that finds none in its gate takes a new one from further away."""
+        if not (sightings and tracks):
+            return {}
+        distances = _distances(sightings, [track.latest for track in tracks])
+        pairs = match(distances)
+        distances[list(pairs)] = np.inf
+        distances[:, [n for n, track in enumerate(tracks) if not track.decided or n in pairs.values()]] = np.inf
+        return {row: tracks[column] for row, column in (pairs | match(distances / _WIDE_GATES)).items()}
+
+    def _new_track(self, name: str, sighting: Target) -> Track:
+        taken = name in self._tracks or self._ids.number(name) < self._first_number
+        track = Track(self._ids.new() if taken else name, sighting)
+        self._tracks[track.id] = track
+        return track
+
+    def _motion(
+        self, seen: Sequence[Track], pose: np.ndarray, now_ns: int, settings: TargetSettings
+    ) -> dict[str, Refusal]:
+        """Return the tracks that move too much, or that the camera passes too fast, with the reason."""
+        velocities = [velocity for track in seen if (velocity := track.velocity()) is not None]
+        if velocities and length(np.median(velocities, 0)) > limits.MAX_DRIFT_M_S:
+            return dict.fromkeys((track.id for track in seen), "scene_moving")
+        refusals: dict[str, Refusal] = {}
+        for track in seen:
+            target = track.latest
+            if self._frames:
+                then_ns, then = self._frames[0]
+                carried = transformed(then.world_from_camera @ np.linalg.inv(pose), target.position)
+                if math.dist(carried, target.position) > settings.max_speed * (now_ns - then_ns) / 1e9:
+                    refusals[track.id] = "camera_too_fast"
+            if np.linalg.eigvalsh(track.scatter() - target.covariance)[-1] > settings.max_error**2:
+                refusals.setdefault(track.id, "swaying")
+        return refusals
+
+    def update(
+        self,
+        scene: Scene,
+        stamp_ns: int,
+        world_from_camera: np.ndarray,
+        up: np.ndarray | None,
+        names: Sequence[str],
+        settings: TargetSettings,
+    ) -> tuple[list[Target], Evidence]:
+        """Return a frame's targets in the world frame, the offered ones first and in work order, and its evidence.
+
+        `names` are the instances' ids, and `up` is in the optical frame.
+        """
+        self._forget(stamp_ns)
+        eye, camera_from_world = world_from_camera[:3, 3], np.linalg.inv(world_from_camera)
+        moved = [
+            f.evidence for f in self._frames if math.dist(f.evidence.world_from_camera[:3, 3], eye) > limits.VIEWPOINT_M
+        ]
+        earlier = [evidence.snapshot for evidence in moved if evidence.snapshot]
+        evidence = Evidence(scene, farthest_m(settings), up, world_from_camera, earlier)
+        found = [(target.replace(seen_ns=stamp_ns), own) for target, own in measure(scene, up, settings)]
+        located = [(target, own) for target, own in found if target.located]
+        sightings = [target.transformed(world_from_camera) for target, _ in located]
+        tracks = [t for t in self._tracks.values() if math.dist(t.latest.position, eye) < 2 * settings.max_range]
+        pairs, seen = self._associate(sightings, tracks), []
+        for number, (sighting, (local, own)) in enumerate(zip(sightings, located, strict=True)):
+            track = pairs.get(number) or self._new_track(names[own[0]], sighting)
+            if not self._frames or self._frames[0].stamp_ns - track.latest.seen_ns > settings.max_age * 1e9:
+                track.sightings.clear()
+            track.add(sighting, scene.instances.trust(own[0]).certainty)
+            track.views.insert(0, TargetView(evidence, local, own))
+            self._ids.rename(names[own[0]], track.id)
+            seen.append(track)
+        motion, targets = self._motion(seen, world_from_camera, stamp_ns, settings), []
+        closed = [track for track in tracks if track.closed]
+        for track in seen:
+            target = track.latest.replace(covariance=track.latest.covariance + track.scatter())
+            target = target.refused(_closed_nearby(target, closed) or track.refusal(settings) or motion.get(track.id))
+            targets.append(target if target.refusal else with_approach(target, track.views, settings))
+        targets = settle_conflicts(
+            targets, [track.offered for track in tracks if track.offered and track.offered.is_cut]
+        )
+        for target in targets:
+            # Once a limb has been offered as a competitor, its rival stays spared whatever either is called later.
+            track = self._tracks[target.id]
+            if not target.refusal and not (track.offered and track.offered.class_name == "competitive"):
+                track.offered = target
+        for track in tracks:
+            if track not in seen and 0 < stamp_ns - track.latest.seen_ns < limits.LISTED_SECONDS * 1e9:
+                if track.latest.is_cut and _now_retained(scene, track.latest.transformed(camera_from_world)):
+                    track.votes.append((RETAINED, 1))
+                targets.append(track.latest.replace(instance=None, refusal=track.closed or "stale"))
+        self._frames.insert(0, _Frame(stamp_ns, evidence))
+        targets = [with_pose_error(target, settings) for target in targets]
+        picks, cuts = ([t for t in targets if not t.refusal and t.is_cut == kind] for kind in (False, True))
+        unmeasured = [t.replace(id=names[t.instance]) for t, _ in found if not t.located and t.instance is not None]
+        listed = {target.id for target in targets}
+        withheld = [t for t in targets if t.refusal] + [t for t in unmeasured if t.id not in listed]
+        return _work_order(picks, eye) + _work_order(cuts, eye) + withheld, evidence
+
+
+def _now_retained(scene: Scene, cut: Target) -> bool:
+    """Return whether this frame calls the wood of an earlier cut retained. `cut` is in the optical frame."""
+    places = probe(scene, -1, cut.cylinder, (limits.PROBE_M, 2 * limits.PROBE_M))
+    names = scene.instances.class_names
+    return all(p.on_bark and p.sample.instance >= 0 and names[p.sample.instance] == RETAINED for p in places)
