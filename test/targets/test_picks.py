@@ -85,3 +85,14 @@ def test_a_ring_of_berries_about_a_leaf_does_not_take_the_leafs_depth():
     instances, depth = picture(CLUSTER, Ball(None, 0.8 * CENTRE, 0.017))
     depth[depth < 1] *= np.where(instances.mask(0), 0.8, 1)[depth < 1]
     assert the_pick(instances, depth).refusal == "partly_hidden"
+
+
+def test_two_clusters_in_one_mask_are_ambiguous_though_each_fills_it():
+    instances, depth = picture(CLUSTER)
+    depth[instances.mask(0) & (np.random.default_rng(0).random(depth.shape) < 0.45)] += 0.15
+    assert the_pick(instances, depth).refusal == "ambiguous"
+
+
+@pytest.mark.parametrize(("radius", "range_m"), [(0.006, 0.3), (0.22, 1.0)])
+def test_what_is_not_the_size_of_a_cluster_is_not_picked(radius, range_m):
+    assert the_pick(*picture(Ball("cluster", np.array([0, 0, range_m]), radius))).refusal == "poor_depth"

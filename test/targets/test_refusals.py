@@ -12,6 +12,8 @@ from zb_perception.targets.target import Refusal
 
 SLOPING = through("retained", FORK, way(55), 0.012)
 BEFORE = np.array([0, 0, -1.0])
+LOWER = through("retained", FORK - 0.026 * UP + 0.015 * BEFORE, way(86), 0.009)
+UPPER = LIMB._replace(start=LIMB.start + 0.14 * UP)
 HALFWAY = SHOOT.at(0.1)
 
 
@@ -33,6 +35,19 @@ CASES = {
     "it only crosses the limb": ("base_hidden", LIMB, SHOOT, Cylinder(None, FORK, -UP, 0.2, 0.005)),
     "a leaf hides whether it crosses": ("base_hidden", LIMB, SHOOT, Ball(None, 0.9 * (FORK - 0.035 * UP), 0.02)),
     "it lies against the limb": ("base_hidden", LIMB, SHOOT._replace(start=FORK + 0.017 * BEFORE)),
+    "another limb may be its parent": (
+        "base_hidden",
+        LIMB,
+        SHOOT,
+        through("retained", FORK - 0.026 * UP + 0.015 * BEFORE, way(86), 0.009),
+    ),
+    "it is stouter than what it stands on": ("base_hidden", LIMB._replace(radius=0.004), SHOOT._replace(radius=0.009)),
+    "it joins two like limbs": (
+        "base_hidden",
+        LIMB,
+        SHOOT._replace(length=0.14),
+        LIMB._replace(start=LIMB.start + 0.14 * UP),
+    ),
     "a stub that is already cut": ("base_hidden", LIMB, SHOOT._replace(length=0.027)),
     "the fork is below the picture": ("base_out_of_view", SHOOT._replace(start=FORK - 0.2 * UP, length=0.5)),
     "thick": ("too_thick", LIMB._replace(radius=0.02), SHOOT._replace(radius=0.014)),
@@ -143,7 +158,25 @@ def test_a_twig_that_points_at_the_camera_is_a_burden_too():
         (through("retained", FORK, way(55), 0.009), Cylinder("competitive", FORK, way(30), 0.3, 0.006), False),
         (through("retained", FORK, way(55), 0.009), Cylinder("competitive", FORK, way(8), 0.3, 0.006), True),
         (through("retained", FORK, way(25), 0.009), Cylinder("competitive", FORK, way(50), 0.3, 0.006), True),
+        (through("retained", FORK, way(55), 0.007), Cylinder("competitive", FORK, way(25), 0.3, 0.009), True),
+        (SLOPING, Cylinder("centripetal", FORK, way(0, 45), 0.25, 0.005), True),
+        (through("retained", FORK, way(25), 0.012), Cylinder("centripetal", FORK, way(-110), 0.25, 0.005), True),
     ],
 )
 def test_angles_beyond_a_class_raise_a_doubt(limb, branch, doubted):
     assert reasons(limb, branch, score=0.9) == ["class_unsure" if doubted else None]
+
+
+def test_a_gap_between_the_branch_and_the_limb_is_no_fork():
+    assert reasons(LIMB, SHOOT._replace(start=SHOOT.at(0.023), length=0.12, radius=0.008)) == ["base_hidden"]
+
+
+def test_a_cut_at_the_edge_of_the_picture_is_out_of_view():
+    assert reasons(LIMB, SHOOT, stub_length=0.1, approach_length=0.02) == [None]
+    high = [solid._replace(start=solid.start + 0.078 * UP) for solid in (LIMB, SHOOT)]
+    assert reasons(*high, stub_length=0.1) == ["base_out_of_view"]
+
+
+def test_a_fork_with_no_room_for_a_blade_is_not_cut():
+    limb, rival = through("retained", FORK, way(45), 0.009), Cylinder("competitive", FORK, way(25), 0.4, 0.006)
+    assert [reasons(limb, rival, blade_gap=gap) for gap in (0.003, 0.03)] == [[None], ["no_approach"]]

@@ -98,6 +98,18 @@ def test_a_second_height_places_a_level_wire_and_a_step_along_it_does_not(direct
     assert robot.cut(LIMB, SHOOT, unmeasured=[wire], **{direction: 0.06}).refusal == reason
 
 
+@pytest.mark.parametrize(("range_m", "reason"), [(20, None), (0.25, "approach_unseen")])
+def test_parallax_tells_a_far_background_that_has_no_depth_from_a_near_screen(range_m, reason):
+    texture = cv2.GaussianBlur(np.random.default_rng(0).normal(110, 250, (480, 900)), (0, 0), 4).clip(0, 255)
+    pipeline = Pipeline()
+    for number, x in enumerate((0, 0.01, 0.02, 0.03)):
+        instances, depth, rgb, shown = render(LIMB, SHOOT, pose=(pose := pose_at(x)))
+        left = round(x * CAMERA.fx / range_m)
+        depth[shown < 0], rgb[shown < 0] = 0, (texture[:, left : left + 640, None] * (0.6, 1, 0.5))[shown < 0]
+        (cut,) = pipeline.update(instances, depth, CAMERA, stamp=number / 10, world_from_camera=pose, up=UP, rgb=rgb)
+    assert cut.refusal == reason
+
+
 def test_a_base_that_drives_under_the_world_frame_is_named():
     robot = Robot()
     robot.look(*TREE, frames=3)

@@ -164,11 +164,7 @@ class End:
         names = self.scene.instances.class_names
         parents.sort(key=lambda parent: (names[parent.instance] != RETAINED, -parent.cylinder.radius))
         # Other wood just beyond the parent may be the true parent.
-        own, reach_m = {-1, self.index, *(parent.instance for parent in parents)}, branch.point[2] + limits.THICKNESS_M
-        hidden = sum(
-            seen.sample.depth_m < reach_m
-            if seen.sample.instance not in own
-            else seen.occluded and seen.sample.instance < 0
-            for seen in beyond[parents[0]]
-        )
+        own, reach_m = {self.index, *(parent.instance for parent in parents)}, branch.point[2] + limits.THICKNESS_M
+        others = [seen for seen in beyond[parents[0]] if seen.sample.instance not in own]
+        hidden = sum(seen.occluded if seen.sample.instance < 0 else seen.sample.depth_m < reach_m for seen in others)
         return Fork(self.line, stretch, tuple(parents), hidden < (1 - limits.MIN_SEEN_SHARE) * _PROBES)
