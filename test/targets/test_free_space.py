@@ -87,6 +87,44 @@ def test_a_twig_that_ends_before_the_limb_is_not_taken_for_its_bark():
     assert np.abs((twig.start - cut.position) @ cut.rotation[:, 1]) > 0.025
 
 
+def test_a_far_reading_at_a_twigs_tip_does_not_outweigh_the_near_ones_on_it():
+    shot = render(LIMB, SHOOT, Cylinder("retained", 0.8 * (CUT + np.array([0.03, 0, 0])), way(75), 0.1, 0.0012))
+    straight = the_cut(shot).rotation
+    tip = (shot.shown == 2) & (np.arange(CAMERA.width) < 405)
+    shot.depth[tip] = 1.4
+    assert straight[0, 2] > 0.2
+    assert the_cut(shot).rotation[0, 2] > 0.2
+
+
+def test_a_faint_wire_runs_on_too():
+    shot = render(LIMB, SHOOT)
+    shot.rgb[297:300, :150] += 12
+    shot.rgb[297:300, 490:] += 12
+    assert the_cut(shot).refusal == "approach_unseen"
+
+
+def test_a_curved_wire_is_found():
+    shot = render(LIMB, SHOOT)
+    cv2.ellipse(shot.rgb, (320, -50), (350, 350), 0, 60, 120, (200, 200, 205), 2)
+    assert the_cut(shot).refusal == "approach_unseen"
+
+
+def test_a_wire_along_the_edge_of_the_branch_is_not_its_fringe():
+    shot = render(LIMB, SHOOT._replace(length=0.08))
+    shot.rgb[:, 330:333] = 200
+    assert the_cut(shot, tool_radius=0.004).refusal == "approach_unseen"
+
+
+def test_what_stands_before_the_bark_within_the_branchs_mask_is_not_the_branch():
+    shot = render(LIMB, SHOOT, Ball(None, 0.92 * CUT, 0.003))
+    assert the_cut(shot._replace(instances=render(LIMB, SHOOT).instances), jaw_opening=0.2).refusal == "no_approach"
+
+
+def test_a_fingertip_with_no_depth_beside_the_bark_is_no_thorn():
+    shot = missed(Ball(None, 0.85 * (CUT + np.array([0.011, -0.003, 0])), 0.0062), 0)
+    assert the_cut(shot, jaw_opening=0.2).refusal == "approach_unseen"
+
+
 def test_a_wire_well_clear_of_the_way_is_no_obstacle():
     assert the_cut(missed(through(None, CUT + 0.09 * UP, way(90), 0.001))).refusal is None
 
@@ -136,12 +174,14 @@ def test_what_is_behind_a_near_leaf_is_unknown():
     assert the_cut(render(LIMB, SHOOT, *leaves), colour=False).refusal == "approach_unseen"
 
 
-def test_the_tool_does_not_come_in_through_the_parent():
-    limb = through("retained", FORK, way(60, 45), 0.012)
+@pytest.mark.parametrize(("lean", "out"), [(60, 45), (30, 35), (25, 25)])
+def test_the_tool_does_not_come_in_through_the_parent(lean, out):
+    limb = through("retained", FORK, way(lean, out), 0.012)
     cut = the_cut(render(limb, SHOOT))
-    body = cut.position - np.linspace(0.06, 0.18, 30)[:, None] * cut.rotation[:, 2]
+    line = cut.position - np.arange(0, 0.18, 0.01)[:, None] * cut.rotation[:, 2]
+    heights = np.linalg.norm(np.cross(line - FORK, limb.axis), axis=1) - limb.radius
     assert cut.refusal is None
-    assert np.linalg.norm(np.cross(body - FORK, limb.axis), axis=1).min() > 0.012 + 0.025
+    assert (heights[:6].min() > 0.0045, heights[7:].min() > 0.025) == (True, True)
 
 
 def test_the_approach_turns_away_from_a_hand_unless_that_is_the_robots_own():

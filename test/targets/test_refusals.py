@@ -12,8 +12,6 @@ from zb_perception.targets.target import Refusal
 
 SLOPING = through("retained", FORK, way(55), 0.012)
 BEFORE = np.array([0, 0, -1.0])
-LOWER = through("retained", FORK - 0.026 * UP + 0.015 * BEFORE, way(86), 0.009)
-UPPER = LIMB._replace(start=LIMB.start + 0.14 * UP)
 HALFWAY = SHOOT.at(0.1)
 
 
