@@ -109,10 +109,11 @@ def test_a_curved_wire_is_found():
     assert the_cut(shot).refusal == "approach_unseen"
 
 
-def test_a_wire_along_the_edge_of_the_branch_is_not_its_fringe():
-    shot = render(LIMB, SHOOT._replace(length=0.08))
-    shot.rgb[:, 330:333] = 200
-    assert the_cut(shot, tool_radius=0.004).refusal == "approach_unseen"
+def test_a_tie_that_winds_along_the_branch_is_no_thorn():
+    shot, rows = render(LIMB, SHOOT), np.arange(130, 312)
+    tie = np.c_[343 + 7 * np.sin(rows / 28), rows].round().astype(np.int32)
+    cv2.polylines(shot.rgb, [tie], False, (200, 200, 205), 2)
+    assert the_cut(shot, jaw_opening=0.2).refusal == "approach_unseen"
 
 
 def test_what_stands_before_the_bark_within_the_branchs_mask_is_not_the_branch():
