@@ -110,8 +110,8 @@ def test_a_curved_wire_is_found():
 
 
 def test_a_tie_that_winds_along_the_branch_is_no_thorn():
-    shot, rows = render(LIMB, SHOOT), np.arange(130, 312)
-    tie = np.c_[343 + 7 * np.sin(rows / 28), rows].round().astype(np.int32)
+    shot, rows = render(LIMB, SHOOT), np.arange(170, 300)
+    tie = np.c_[345 + 7 * np.sin(rows / 28), rows].round().astype(np.int32)
     cv2.polylines(shot.rgb, [tie], False, (200, 200, 205), 2)
     assert the_cut(shot, jaw_opening=0.2).refusal == "approach_unseen"
 
