@@ -163,3 +163,8 @@ def test_zb_bench_times_every_stage_on_frames_that_give_targets():
     result = zb_json("bench", "--frames", 3, "--width", 800)
     assert (result["input"], result["trouble"]) == ("the generated demo pass, 800x450", "")
     assert {"decode", "resize", "network", "paste", "targets", "publish_targets"} <= set(result["median_ms"])
+
+
+def test_a_camera_that_moves_with_no_world_frame_is_named(tmp_path):
+    summary = zb_json("replay", write_ros2(tmp_path / "bag", entries(8)), "--out", tmp_path / "out")
+    assert any("the whole scene slides" in warning for warning in summary["warnings"])

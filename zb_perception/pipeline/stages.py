@@ -1,5 +1,6 @@
 """From a camera's messages to the output topics. The node runs the two stages in threads, and a replay in turn."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -163,13 +164,13 @@ class TargetStage:
         """Return a sentence on why there is no target or no cut, or an empty string if the scene is the cause."""
         if self.problem:
             return f"No 3D target: {self.problem}."
-        refusals = {target.refusal for target in self.targets}
-        # While something is offered, a refusal for motion or registration is that target's own.
-        causes = _OF_CUTS_ALONE if None in refusals else CAUSES
+        counts = Counter[str](target.refusal or "" for target in self.targets)
+        # While as many targets are sound, a refusal for motion or registration is that target's own.
+        sound = counts[""] + counts["unconfirmed"]
         return " ".join(
-            f"{'No cut is offered' if reason in _OF_CUTS_ALONE else 'Targets are withheld'}: {CAUSES[reason]}."
-            for reason in causes
-            if reason in refusals
+            f"{'No cut is offered' if reason in _OF_CUTS_ALONE else 'Targets are withheld'}: {cause}."
+            for reason, cause in CAUSES.items()
+            if counts[reason] > (0 if reason in _OF_CUTS_ALONE else sound)
         )
 
 
