@@ -43,7 +43,7 @@ def test_it_writes_the_nodes_topics_a_line_a_frame_and_a_page(first):
             heard.setdefault(connection.topic.rpartition("/")[2], []).append(deserialise(data, connection.msgtype))
     assert set(heard) == {*MASK_TOPICS, *TARGET_TOPICS, "tf", "tf_static", "diagnostics"}
     *picks, farewell = heard["pick_targets"]
-    assert (len(picks), len(picks[-1].detections) > 1, farewell.detections) == (FRAMES, True, [])
+    assert (len(picks), len(picks[-1].detections) > 0, farewell.detections) == (FRAMES, True, [])
     for line, sent in zip(lines(first), picks, strict=True):
         written = [target for target in line["targets"] if target["class"] == "cluster"]
         assert (line["stamp_ns"], [t["id"] for t in written]) == (

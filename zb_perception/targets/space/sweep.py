@@ -59,7 +59,8 @@ class TargetView:
         # Beside the masks, what has no range is their edge only if it is a thin fringe, and in no other mask.
         unranged = opened(kinds == rays.HOLE, 5) | ((kinds != rays.MEASURED) & (evidence.masked[window] > 0))
         foreign |= unranged & (distance > 0)
-        own = (distance <= limits.BLEED_SLACKS * scene.slack_px / evidence.step + 0.5) & ~foreign
+        bleed = distance <= limits.BLEED_SLACKS * scene.slack_px / evidence.step + 0.5
+        own = bleed & ~foreign
         near = (kinds != rays.MEASURED) | (heights < 2 * limits.THORN_M + self._tolerance_m)
         # A matcher sees a wire in pieces, so gaps are bridged.
         count, pieces = cv2.connectedComponents(cv2.dilate((near & ~own).view(np.uint8), box(3)))
@@ -69,7 +70,7 @@ class TargetView:
         # A thorn ends in the air. A tie, or a wire along a limb, fences off some of the background.
         runs_on[pieces[fences(own, ~runs_on.take(pieces) & (kinds == rays.MEASURED))]] = True
         crossed = lines[window] & (kinds == rays.LINE) & (heights < self._tolerance_m)
-        crossed |= self._unplaced_twigs()[window] & (heights < self._tolerance_m)
+        crossed |= self._unplaced_twigs()[window] & bleed
         masks[window] = np.where(crossed, rays.CROSSED, own | ~runs_on.take(pieces))
         return masks
 

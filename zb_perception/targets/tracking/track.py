@@ -12,6 +12,7 @@ from zb_perception.targets.target import Refusal, Target
 
 # What a branch bears is hidden in many views, so two sightings of it count until a reset.
 _LASTING: tuple[Refusal, ...] = ("carries_retained", "carries_fruit")
+_WELL_MEASURED = (None, "no_gravity", "model_lacks_retained", "synthetic_model")
 _OF_THE_VIEW = (None, "out_of_range", "poor_depth", "partly_hidden", "misregistered")
 
 
@@ -51,7 +52,8 @@ class Track:
 
     def velocity(self) -> np.ndarray | None:
         """Return its velocity in the world frame in m/s, less what its errors explain, or None if it is too new."""
-        if len(good := self._good()) < 2 or good[-1] is not self.sightings[-1]:
+        good = [sighting for sighting in self.sightings if sighting.refusal in _WELL_MEASURED]
+        if len(good) < 2 or good[-1] is not self.sightings[-1]:
             return None
         step, seconds = good[-1].position - good[0].position, (good[-1].seen_ns - good[0].seen_ns) / 1e9
         sigmas = float(step @ np.linalg.solve(good[-1].covariance + good[0].covariance, step)) ** 0.5
