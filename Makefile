@@ -3,7 +3,7 @@ VERSION := $(shell cat .python-version)
 RUN := env -u PYTHONPATH -u LD_LIBRARY_PATH -u AMENT_PREFIX_PATH -u CMAKE_PREFIX_PATH -u ROS_DISTRO PATH="$(CURDIR)/.venv/bin:$$PATH"
 INSTALL := $(RUN) python -m pip install --quiet -c constraints.txt
 
-.PHONY: demo setup test test-oldest test-robot lint bench bench-gpu starter
+.PHONY: demo setup test test-all test-oldest test-robot lint bench bench-gpu starter
 
 demo: .venv/messages.done
 	$(RUN) zb demo
@@ -36,6 +36,9 @@ lint: setup
 	$(RUN) MYPYPATH=.venv/typed mypy -p zb_perception -p zb_training
 
 test: lint
+	$(RUN) OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadgroup -m "not slow"
+
+test-all: lint
 	$(RUN) OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadgroup
 
 # The robot's side as the install steps leave it: make test-robot DISTRO=humble, jazzy, kilted or lyrical.

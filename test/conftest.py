@@ -3,7 +3,7 @@ from pathlib import Path
 
 import drawings
 import pytest
-from helpers import TINY, as_options, zb
+from helpers import TAUGHT, as_options, zb
 from hypothesis import settings
 
 import zb_perception.pipeline  # noqa: F401
@@ -61,9 +61,9 @@ def workshop(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def run(workshop, train_set, val_set):
-    """`lite`, trained from random weights on small drawings."""
+    """`lite`, fine-tuned on small drawings."""
     if not (workshop / "model.onnx").exists():
-        zb("train", "lite", "--data", train_set, "--val", val_set, "--out", workshop / "run", *as_options(TINY))
+        zb("train", "lite", "--data", train_set, "--val", val_set, "--out", workshop / "run", *as_options(TAUGHT))
     return workshop / "run"
 
 

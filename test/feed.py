@@ -17,8 +17,8 @@ from zb_perception.messages.depth import compressed_to_metres
 from zb_perception.messages.images import compressed_to_rgb
 from zb_perception.ros.publishers import ros_type
 
-RGB = compressed_to_rgb(messages_on(IMAGE)[5])
-MILLIMETRES = (1000 * compressed_to_metres(messages_on(DEPTH)[5])).round().astype(np.uint16)
+RGB = compressed_to_rgb(messages_on(IMAGE)[4])
+MILLIMETRES = (1000 * compressed_to_metres(messages_on(DEPTH)[4])).round().astype(np.uint16)
 FIRST_NS, FRAME_NS = 10**15, 10**9 // 30
 PARAMETERS = {"camera_up": "[0.0,-1.0,0.0]", "allow_synthetic_model": "true", "precision": "fp32", "input_timeout": 600}
 

@@ -6,6 +6,8 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 ZB = [sys.executable, "-m", "zb_perception"]
 TINY = {
@@ -24,6 +26,8 @@ TINY = {
     "schedule.backbone_rate": 1,
     "schedule.validations": 2,
 }
+# The tests' model starts from the starter, since random weights need three times the steps.
+TAUGHT = TINY | {"backbone.pretrained": True, "schedule.steps": 240}
 QUICK = TINY | {"input_size": [64, 96], "schedule.batch_size": 2, "schedule.steps": 4, "schedule.validations": 1}
 
 
@@ -68,3 +72,8 @@ def has_gpu():
     except ZbError:
         return False
     return True
+
+
+def slow_but(quick, values):
+    """Parameters of which `make test` runs one, and `make test-all` all."""
+    return [pytest.param(value, marks=[] if value == quick else pytest.mark.slow) for value in values]

@@ -19,7 +19,7 @@ IN_THE_WORLD = {"world_frame": "world", "target_frame": "world", "allow_syntheti
 
 
 @cache
-def entries(frames=22):
+def entries(frames=10):
     every = list(Bag(DEMO_BAG))
     return tuple(every[: [i for i, entry in enumerate(every) if entry.topic == IMAGE][frames - 1] + 1])
 
@@ -106,4 +106,4 @@ WRITERS = {
 @cache
 def photos():
     """Three RGB frames, 640x416, in each of which the starter finds clusters and branches."""
-    return [compressed_to_rgb(content) for content in messages_on(IMAGE)[5::7]]
+    return [compressed_to_rgb(content) for content in messages_on(IMAGE)[1::4]]

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from helpers import ROOT
+from helpers import ROOT, slow_but
 from passes import entries, write_ros2
 
 import zb_perception
@@ -56,6 +56,7 @@ def test_a_wheel_holds_every_file_and_works(source, tmp_path):
     assert_it_replays(f"PYTHONPATH={site} {site}/bin/zb", site, tmp_path)
 
 
+@pytest.mark.slow
 def test_it_installs_from_a_git_url(source, tmp_path):
     for arguments in ("init", "add .", "-c user.name=test -c user.email=test@example.org commit -m all"):
         subprocess.run(["git", *arguments.split()], cwd=source, check=True, capture_output=True)
@@ -64,7 +65,7 @@ def test_it_installs_from_a_git_url(source, tmp_path):
     assert_it_replays(f"PYTHONPATH={site} {site}/bin/zb", site, tmp_path)
 
 
-@pytest.mark.parametrize("options", [[], ["--symlink-install"]])
+@pytest.mark.parametrize("options", slow_but([], [[], ["--symlink-install"]]))
 def test_colcon_puts_everything_where_ros_looks(source, tmp_path, options):
     pytest.importorskip("colcon_ros")
     subprocess.run([sys.executable, "-m", "colcon", "build", *options], cwd=tmp_path, check=True, capture_output=True)

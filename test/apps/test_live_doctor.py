@@ -30,6 +30,7 @@ def test_a_live_camera_gets_the_checks_of_a_bag():
     assert {"rates", "image", "stamps", "depth units", "registration", "calibration", "TF"} <= passed
 
 
+@pytest.mark.slow
 def test_a_preset_whose_driver_does_not_run_fails():
     code, findings = live_findings("--live", "-pcamera_preset=oak")
     assert (code, findings[-2]["found"]) == (1, "no message came on /oak/rgb/image_rect")

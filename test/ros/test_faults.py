@@ -128,6 +128,7 @@ def test_parameters_take_effect_and_a_misspelt_limit_gives_no_target_until_it_is
         assert not feed.targets()
 
 
+@pytest.mark.slow
 def test_configuring_again_with_other_models_leaks_no_thread_and_no_file():
     with feeding() as feed:
         held, folder = [], Path("/proc", str(feed.rig.process.pid))

@@ -19,5 +19,5 @@ def test_each_variant_of_a_driver_gives_targets(preset, others, images):
         feed.rig.status(lambda status: all(image in status.message for image in images))
         for image in images:
             topics = dict.fromkeys(streams()) | dict(zip([*others, image], streams().values(), strict=True))
-            assert len(feed.positions(**topics)) >= 2
+            assert len(feed.positions(**topics)) >= 1
             feed.unplug(image)

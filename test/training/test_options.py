@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from helpers import QUICK
+from helpers import QUICK, slow_but
 
 from zb_perception.inference.backends.tensorrt.builder import build_engine
 from zb_perception.inference.backends.tensorrt.system import import_tensorrt
@@ -56,7 +56,7 @@ def jittered(recipe):
     return model
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", slow_but("pruning with fine masks, siou", VARIANTS))
 def test_it_trains_and_exports(variant, train_set, tmp_path):
     name, overrides = VARIANTS[variant]
     recipe = load_recipe(name, SMALL | overrides)
@@ -85,7 +85,7 @@ def test_gradients_reach_the_heads_and_a_batch_with_no_object_is_harmless(varian
     assert sum(training_losses(model, images, empty).values()).isfinite()
 
 
-@pytest.mark.parametrize("name", ["baseline", "cluster-swin", "branch-resnext"])
+@pytest.mark.parametrize("name", slow_but("branch-resnext", ["baseline", "cluster-swin", "branch-resnext"]))
 def test_the_full_recipes_build_as_engines(name):
     model = jittered(load_recipe(name))
     graph = to_onnx(model)

@@ -21,6 +21,7 @@ def test_a_graph_that_differs_from_torch_is_not_written(run, model, tmp_path, mo
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_run_exports_for_a_portrait_camera(run, tmp_path):
     exporter.export(
         run,

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 import torch
-from helpers import QUICK, TINY, ZB, as_options, wait_for, zb_json
+from helpers import QUICK, TINY, ZB, as_options, slow_but, wait_for, zb_json
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from zb_perception import Segmenter, ZbError
@@ -34,7 +34,7 @@ def test_a_run_learns_and_keeps_its_best_and_last_checkpoints(run):
     assert read_checkpoint(run / "last.ckpt")["global_step"] == TINY["schedule.steps"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("number", slow_but(signal.SIGKILL, [signal.SIGKILL, signal.SIGTERM]))
 def test_a_killed_run_goes_on_from_its_checkpoint(train_set, tmp_path, number):
     overrides, out = QUICK | {"schedule.steps": 120, "schedule.validations": 12}, tmp_path / "run"
     process = subprocess.Popen([*ZB, "train", "lite", "--data", train_set, "--out", out, *as_options(overrides)])
@@ -123,6 +123,7 @@ main()
 """
 
 
+@pytest.mark.slow
 def test_two_processes_train_one_model_on_different_batches(train_set, val_set, tmp_path):
     (tmp_path / "zb.py").write_text(WITH_DIGEST)
     with socket.create_server(("127.0.0.1", 0)) as probe:

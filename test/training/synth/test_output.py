@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -55,14 +56,27 @@ def test_a_seed_gives_the_same_view_in_any_process_and_another_seed_does_not(fol
     assert not np.array_equal(stored, other)
 
 
+def measured(depth_m, camera, rng):
+    return stereo_depth(SimpleNamespace(camera=camera, rendering=SimpleNamespace(depth_m=depth_m), right=None), rng)
+
+
+def test_matched_stereo_reads_the_scene_and_is_not_the_noise_model():
+    (view,) = Orchard(3, 0, Choices((240, 320), "winter", True, matched_stereo=True)).wrist_pass(0, np.zeros(1), 0)
+    depth, true = stereo_depth(view, np.random.default_rng(0)), view.rendering.depth_m
+    near = (true > 0.3) & (true < 1.5) & (depth > 0)
+    assert near.sum() > 1000
+    assert np.median(np.abs(depth[near] / true[near] - 1)) < 0.03
+    assert not np.allclose(depth, measured(true, view.camera, np.random.default_rng(0)))
+
+
 def test_stereo_noise_grows_with_range_and_thin_wood_bleeds():
     camera, rng = Camera(900, 900, 640, 360, 1280, 720), np.random.default_rng(0)
     for range_m in (0.4, 0.8):
-        depth = stereo_depth(np.full((720, 1280), range_m, np.float32), camera, rng)
+        depth = measured(np.full((720, 1280), range_m, np.float32), camera, rng)
         assert depth[depth > 0].std() == pytest.approx(0.2 * range_m**2 / (900 * 0.05), rel=0.1)
     scene = np.full((720, 1280), 2, np.float32)
     scene[:, 600:606] = 0.5
-    depth = stereo_depth(scene, camera, rng)
+    depth = measured(scene, camera, rng)
     assert ((depth[:, 606] > 0) & (depth[:, 606] < 1)).mean() > 0.4
     assert (depth[:, 534:537] == 0).all()
 
@@ -87,7 +101,7 @@ def test_a_bags_tf_depth_and_truth_agree(tmp_path):
     camera = Camera(*info.k[[0, 4, 2, 5]], info.width, info.height)
     cuts = cuts[camera.sees(camera.project(cuts)) & (cuts[:, 2] > 0.2) & (cuts[:, 2] < 1)]
     x, y = camera.project(cuts).round().astype(int).T
-    assert np.median(np.abs(depth[y, x] - cuts[:, 2])) < 0.02
+    assert np.median(np.abs(depth[y, x] - cuts[:, 2])[depth[y, x] > 0]) < 0.02
 
 
 def test_refusals(folder, tmp_path):

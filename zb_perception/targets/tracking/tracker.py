@@ -122,7 +122,7 @@ class Tracker:
     ) -> dict[str, Refusal]:
         """Return the tracks that move too much, or that the camera passes too fast, with the reason."""
         velocities = [velocity for track in seen if (velocity := track.velocity()) is not None]
-        if velocities and length(np.median(velocities, 0)) > limits.MAX_DRIFT_M_S:
+        if velocities and np.median(length(np.array(velocities))) > limits.MAX_DRIFT_M_S:
             return dict.fromkeys((track.id for track in seen), "scene_moving")
         refusals: dict[str, Refusal] = {}
         for track in seen:
