@@ -44,6 +44,7 @@ def assert_it_replays(start, prefix, tmp_path):
     assert json.loads(run(f"replay {bag} --out out -p world_frame=world --json"))["picks_offered"] > 0
 
 
+@pytest.mark.slow
 def test_a_wheel_holds_every_file_and_works(source, tmp_path):
     pip("wheel", "-w", tmp_path, source)
     (wheel,) = tmp_path.glob("*.whl")

@@ -1,8 +1,9 @@
-"""Grad-CAM (Selvaraju et al., 2017), as in the cluster paper's figure 10.
+"""Grad-CAM (Selvaraju et al., 2017), as in the cluster paper's figure 10, with a weight for each place.
 
-    heat = ReLU(sum over channels k of mean(dy / dA_k) A_k)
+    heat = sum over channels k of ReLU(dy / dA_k * A_k)
 
-A is one stage of the backbone, and y the summed scores of the detections.
+A is one stage of the backbone, and y the summed scores of the detections. The paper averages the gradient over the
+image. A detector's is local, and a stage with no final ReLU has both signs, so that average can cancel to no heat.
 """
 
 from collections.abc import Sequence
@@ -34,8 +35,10 @@ def grad_cam(model: MaskRcnn, rgb: np.ndarray, stage: int, class_index: int | No
     chosen = found.scores >= model.recipe.score_threshold
     if class_index is not None:
         chosen &= found.class_probs.argmax(-1) == class_index
-    (gradient,) = torch.autograd.grad((found.scores * chosen).sum(), activations)
-    heat = (gradient.mean((2, 3), keepdim=True) * activations).sum(1)[0].relu().detach().numpy()
+    (gradient,) = torch.autograd.grad((found.scores * chosen).sum(), activations, allow_unused=True)
+    if gradient is None:
+        raise ZbError(f"this model's scores do not depend on stage {stage}; choose a later one")
+    heat = (gradient * activations).relu().sum(1)[0].detach().numpy()
     heat = cv2.resize(heat, canvas.shape[1::-1])[: round(rgb.shape[0] * scale_y), : round(rgb.shape[1] * scale_x)]
     return cv2.resize(heat / max(heat.max(), 1e-20), rgb.shape[1::-1])
 

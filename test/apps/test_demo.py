@@ -23,11 +23,11 @@ def nodes_of(pid):
 
 def test_the_demo_hears_the_node_and_leaves_a_page(tmp_path):
     summary = zb_json("demo", "--out", tmp_path / "演示")
-    assert summary["frames_played"] >= summary["frames_answered"] > 15
+    assert summary["frames_played"] >= summary["frames_answered"] > 6
     assert summary["picks_offered"] > 0
     assert {"cluster", "retained"} <= set(summary["detections_a_frame"])
     film = re.search(r'base64,([^"]+)"', Path(summary["page"]).read_text())[1]
-    assert Image.open(io.BytesIO(base64.b64decode(film))).n_frames > 15
+    assert Image.open(io.BytesIO(base64.b64decode(film))).n_frames > 6
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

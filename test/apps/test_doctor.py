@@ -94,10 +94,10 @@ def test_frames_with_no_stamp_fail():
 def test_what_leaves_some_targets_is_a_warning():
     frames = [entry for entry in entries() if entry.topic == IMAGE]
     lost = faults([entry for entry in entries() if entry not in frames[::2]])["rates"]
-    paused = faults([entry for entry in entries() if entry not in frames[4:19]])["rates"]
+    paused = faults([entry for entry in entries() if entry not in frames[2:8]], input_timeout=0.3)["rates"]
     unset = faults(entries(), world_frame="")["TF"]
     assert {lost.level, paused.level, unset.level} == {"warn"}
-    assert ("being lost" in lost.found, "gap of 1.1 s" in paused.found, "wrist, world" in unset.found) == (True,) * 3
+    assert ("being lost" in lost.found, "gap of 0.5 s" in paused.found, "wrist, world" in unset.found) == (True,) * 3
 
 
 def test_the_command_passes_a_computer_with_no_gpu_and_fails_a_bad_bag(tmp_path):

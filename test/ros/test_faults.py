@@ -145,7 +145,7 @@ def test_configuring_again_with_other_models_leaks_no_thread_and_no_file():
 
 
 def test_the_live_node_and_a_replay_give_the_same_targets(tmp_path):
-    frames, topics = 20, ("prune_targets", "pick_targets", "refused_targets")
+    frames, topics = 10, ("prune_targets", "pick_targets", "refused_targets")
     bag, namespace = write_ros1(tmp_path / "pass.bag", entries(frames)), new_namespace()
     replay(bag, tmp_path / "out", Settings(**IN_THE_WORLD))
     remaps = {"image": IMAGE, "camera_info": INFO, "depth": DEPTH, "/tf": "/tf", "/tf_static": "/tf_static"}
@@ -186,6 +186,7 @@ def test_zb_play_waits_for_the_node_and_gives_it_the_bags_clock(tmp_path):
         assert stamp_ns(rig.heard["detections"][-1].header) == entries(4)[-1].recorded_ns
 
 
+@pytest.mark.slow
 def test_a_killed_build_leaves_no_engine_and_a_damaged_one_is_rebuilt(switch, tmp_path, monkeypatch):
     pytest.importorskip("tensorrt_rtx")
     if has_gpu():

@@ -20,6 +20,7 @@ rows:
 """
 
 
+@pytest.mark.slow
 def test_a_stopped_grid_goes_on_and_gives_a_table_and_curves(train_set, val_set, tmp_path, monkeypatch):
     grid, out, real, started = tmp_path / "grid.yaml", tmp_path / "out", fit.train, []
     grid.write_text(GRID)

@@ -1,7 +1,9 @@
 import drawings
 import numpy as np
+import pytest
 from helpers import zb_json
 
+from zb_perception import ZbError
 from zb_perception.io.images import read_photo
 from zb_training.grad_cam import grad_cam
 from zb_training.run import Run
@@ -14,6 +16,11 @@ def test_the_heat_lies_on_the_object(run):
         heat, near = grad_cam(model, image, stage=3), drawings.disc(centre, 45, size)
         assert heat[near].mean() > 2 * heat[~near].mean()
         assert not grad_cam(model, image, stage=3, class_index=1).any()
+
+
+def test_a_stage_that_the_scores_do_not_use_is_named(run):
+    with pytest.raises(ZbError, match="stage 2"):
+        grad_cam(Run.open(run).load()[0], np.zeros((64, 96, 3), np.uint8), stage=2)
 
 
 def test_zb_explain_writes_a_picture_for_each_photo(run, val_set, tmp_path):

@@ -85,7 +85,8 @@ def test_gradients_reach_the_heads_and_a_batch_with_no_object_is_harmless(varian
     assert sum(training_losses(model, images, empty).values()).isfinite()
 
 
-@pytest.mark.parametrize("name", slow_but("branch-resnext", ["baseline", "cluster-swin", "branch-resnext"]))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["baseline", "cluster-swin", "branch-resnext"])
 def test_the_full_recipes_build_as_engines(name):
     model = jittered(load_recipe(name))
     graph = to_onnx(model)

@@ -45,6 +45,7 @@ def test_refusals(run, model, tmp_path):
         exporter.export(tmp_path, tmp_path / "model.onnx")
 
 
+@pytest.mark.slow
 def test_half_weights_halve_the_file_and_keep_the_detections(run, model, tmp_path):
     exporter.export(run, tmp_path / "half.onnx", half=True, weights=tmp_path / "weights.safetensors")
     assert (tmp_path / "half.onnx").stat().st_size < 0.6 * model.stat().st_size

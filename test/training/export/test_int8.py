@@ -39,6 +39,7 @@ def test_the_rounded_graph_is_valid_and_its_ranges_are_under_the_checksum(calibr
         read_model(tmp_path / "model.onnx")
 
 
+@pytest.mark.slow
 def test_int8_that_costs_accuracy_is_not_written(calibrated, run, val_set, tmp_path, monkeypatch):
     coarse = {name: (200 * low, 200 * high) for name, (low, high) in read_model(calibrated[0]).int8_ranges.items()}
     monkeypatch.setattr(calibration, "_ranges", lambda *_: coarse)

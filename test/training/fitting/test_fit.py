@@ -8,7 +8,7 @@ import sys
 
 import pytest
 import torch
-from helpers import QUICK, TINY, ZB, as_options, slow_but, wait_for, zb_json
+from helpers import QUICK, TAUGHT, TINY, ZB, as_options, slow_but, wait_for, zb_json
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from zb_perception import Segmenter, ZbError
@@ -31,7 +31,7 @@ def test_a_run_learns_and_keeps_its_best_and_last_checkpoints(run):
     losses, scores = scalars(run, "loss/total"), scalars(run, "val/mask_ap")
     assert losses[-1].value < losses[0].value / 2
     assert read_checkpoint(run / "best.ckpt")["global_step"] == max(scores, key=lambda event: event.value).step
-    assert read_checkpoint(run / "last.ckpt")["global_step"] == TINY["schedule.steps"]
+    assert read_checkpoint(run / "last.ckpt")["global_step"] == TAUGHT["schedule.steps"]
 
 
 @pytest.mark.parametrize("number", slow_but(signal.SIGKILL, [signal.SIGKILL, signal.SIGTERM]))

@@ -86,7 +86,7 @@ def test_sam_itself(boxes, tmp_path):
 
 
 def test_a_model_prelabels_a_bag_and_photos_with_the_least_certain_first(tmp_path):
-    assert zb_json("data", "label", DEMO_BAG, "--out", tmp_path / "frames", "--every", 0.5)["photos"] == 3
+    assert zb_json("data", "label", DEMO_BAG, "--out", tmp_path / "frames", "--every", 0.25)["photos"] == 3
     summary, _ = imported(tmp_path / "frames", tmp_path / "set")
     assert summary["model_labelled"] == sum(summary["instances"].values()) > 20
     first = json.loads(min((tmp_path / "frames").glob("*.json")).read_text())
