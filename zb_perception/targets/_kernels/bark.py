@@ -69,18 +69,20 @@ def bark_depths(layers: Layers, index: int, band: Band, noise: float) -> tuple[f
 
 
 @kernel
-def depth_offset(layers: Layers, band: Band, start_m: float, end_m: float, tolerance_m: float) -> float:
-    """Return how many pixels the readings of this wood lie beside its band, or 0 if no row shows both its sides."""
+def depth_offset(layers: Layers, index: int, band: Band, start_m: float, end_m: float, tolerance_m: float) -> float:
+    """Return how many pixels the readings of this wood lie beside its band, or 0 if no row shows it clear of other wood."""
     offsets, rows, across = np.empty(_ROWS), 0, normal(band)
     reach = int(band.width / 2 + 4 * limits.MAX_OFFSET_SLACKS * layers.slack_px)
     for line in range(_ROWS):
         share = line / (_ROWS - 1)
         middle, bark_m = band.start + share * (band.end - band.start), 1 / ((1 - share) / start_m + share / end_m)
-        first, last = reach, -reach
+        first, last, alone = reach, -reach, True
         for step in range(-reach, reach + 1):
             if abs(depth_at(layers, middle + step * across) - bark_m) < tolerance_m:
                 first, last = min(first, step), max(last, step)
+            other = instance_at(layers, middle + step * across)
+            alone &= other < 0 or other == index
         offsets[rows] = (first + last) / 2
-        rows += -reach < first <= last < reach
+        rows += alone and -reach < first <= last < reach
     sort(offsets[:rows])
     return offsets[rows // 2] if rows >= limits.MIN_READ_SHARE * _ROWS else 0.0

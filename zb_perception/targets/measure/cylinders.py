@@ -24,10 +24,10 @@ class Stretch(NamedTuple):
     depths_m: tuple[float, float]
     """Of the bark at the band's ends."""
 
-    def offset_px(self, scene: Scene) -> float:
-        """Return how many pixels its depth readings lie beside its colour image."""
+    def offset_px(self, scene: Scene, index: int) -> float:
+        """Return how many pixels the depth readings of instance `index` lie beside its colour image."""
         tolerance_m = self.cylinder.radius + 2 * scene.sensor.tolerance(self.cylinder.point[2])
-        return abs(bark.depth_offset(scene.layers, self.band, *self.depths_m, tolerance_m))
+        return abs(bark.depth_offset(scene.layers, index, self.band, *self.depths_m, tolerance_m))
 
 
 def _between(band: Band, left_start: float, left_end: float, right_start: float, right_end: float) -> Band:

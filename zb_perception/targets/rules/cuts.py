@@ -82,7 +82,9 @@ def _fused(scene: Scene, fork: Fork, stub_length: float) -> tuple[Cylinder, Vec3
     sideways *= limits.NETWORK_ERROR_RATIO if scene.instances.trusts else 1
     sideways = math.hypot(sideways, _bend(scene, fork.line, branch, stub_length))
     foot, line = dot(minus(branch.point, parent.point), parent.axis), scene.line(fork.parents[0].instance)
-    parent_bend = _bend(scene, line, parent, foot) if line else 0
+    # In a narrow fork the branch hides one side of its parent, so that is also looked at before the fork.
+    bends = [_bend(scene, line, parent, foot - back) if line else 0 for back in (0, limits.SAME_FORK_M)]
+    parent_bend = math.sqrt(math.prod(bends))
     facing, own, other = dot(view, normal), branch.depth_error**2, parent.depth_error**2
     gain = own * facing / ((own + other) * facing**2 + 2 * sideways**2 + (limits.BEND_RADIANS * parent.radius) ** 2)
     branch = branch._replace(point=along(branch.point, view, gain * dot(minus(parent.point, branch.point), normal)))
@@ -112,7 +114,7 @@ def _objection(
         return "out_of_range"
     if 2 * cut.radius > settings.max_diameter:
         return "too_thick"
-    if fork.stretch.offset_px(scene) > limits.MAX_OFFSET_SLACKS * scene.slack_px:
+    if fork.stretch.offset_px(scene, index) > limits.MAX_OFFSET_SLACKS * scene.slack_px:
         return "misregistered"
     if is_on_removed_wood(scene, index, fork):
         return "second_cut"
