@@ -70,7 +70,7 @@ def bark_depths(layers: Layers, index: int, band: Band, noise: float) -> tuple[f
 
 @kernel
 def depth_offset(layers: Layers, index: int, band: Band, start_m: float, end_m: float, tolerance_m: float) -> float:
-    """Return how many pixels the readings of this wood lie beside its band, or 0 if no row shows it clear of other wood."""
+    """Return how many pixels the readings of this wood lie beside its band, or 0 if other wood is too near."""
     offsets, rows, across = np.empty(_ROWS), 0, normal(band)
     reach = int(band.width / 2 + 4 * limits.MAX_OFFSET_SLACKS * layers.slack_px)
     for line in range(_ROWS):
