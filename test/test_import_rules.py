@@ -53,6 +53,8 @@ def sources(folder):
     ("folder", "forbidden"), [("zb_perception", NEVER), ("training", ROS | NEVER), ("test", NEVER)]
 )
 def test_no_part_imports_what_is_forbidden_to_it(folder, forbidden):
+    if folder == "training" and sys.version_info < (3, 12):
+        pytest.skip("the training side is written for Python 3.12")
     for path, tree in sources(ROOT / folder):
         assert not packages(ast.walk(tree)) & forbidden, path
 
