@@ -1,7 +1,7 @@
 """Rigid poses, as 4x4 matrices and as ROS's positions and quaternions.
 
 SciPy's Rotation and Slerp do the same, and the tests compare these with them. They are not used because a robot would
-need SciPy for this alone, and each of the hundreds of calls in a frame takes many times as long.
+need SciPy for this alone.
 """
 
 import math
