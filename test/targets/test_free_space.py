@@ -64,6 +64,11 @@ def test_a_wire_that_runs_along_the_limb_for_most_of_the_picture_is_found():
     assert the_cut(shot._replace(depth=render(limb, SHOOT).depth)).refusal == "approach_unseen"
 
 
+def test_a_wire_before_the_limb_from_border_to_border_shows_by_the_slit_in_its_mask():
+    wire = through(None, 0.7 * (FORK + 0.006 * UP), way(90), 0.0006)
+    assert the_cut(missed(wire)).refusal == "approach_unseen"
+
+
 def test_a_near_hose_that_the_matcher_loses_is_too_wide_for_a_ridge_and_is_found():
     assert the_cut(missed(through(None, 0.7 * (CUT + 0.015 * UP), way(35), 0.0035))).refusal == "approach_unseen"
 

@@ -3,7 +3,7 @@
 A reading proves its ray free up to the reading. A ray with no reading proves nothing, unless colour settles it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from zb_perception.camera import Camera
+from zb_perception.instances import MaskCrop
 from zb_perception.targets import thresholds as limits
 from zb_perception.targets._kernels.layers import nearest_in_cells
 from zb_perception.targets._kernels.rays import HOLE, LINE, MEASURED
@@ -76,8 +77,20 @@ class Evidence:
 
     def cells_of(self, instances: Sequence[int]) -> np.ndarray:
         """Return a uint8 image of the cells that these instances' masks touch."""
+        return self._cells(self.scene.instances.crops[index] for index in instances)
+
+    def _slits(self) -> np.ndarray:
+        """Return the cells of narrow gaps within the masks of wood, where something thin passes before it."""
+        crops, gap = (self.scene.instances.crops[index] for index in self.scene.wood), box(2 * self.step + 3)
+        return self._cells(
+            crop._replace(pixels=cv2.morphologyEx(crop.pixels.view(np.uint8), cv2.MORPH_BLACKHAT, gap, borderValue=0))
+            for crop in crops
+            if crop.pixels.size
+        )
+
+    def _cells(self, crops: Iterable[MaskCrop]) -> np.ndarray:
         cells, step = np.zeros(self.size_hw, np.uint8), self.step
-        for pixels, x, y in (self.scene.instances.crops[index] for index in instances):
+        for pixels, x, y in crops:
             if pixels.size:
                 padded = cv2.copyMakeBorder(pixels.view(np.uint8), y % step, 0, x % step, 0, cv2.BORDER_CONSTANT)
                 window = cells[y // step :, x // step :]
@@ -134,8 +147,8 @@ class Evidence:
         if self.snapshot:
             rgb, scene = self.snapshot.rgb, self.scene
             self._settle(self.snapshot, depth_m, holes)
-            wood = self.cells_of(scene.wood)
-            lines, unplaced = thin_structure(rgb, self.readings_m, depth_m, wood, scene.sensor, self._farthest_m)
+            wood = self.cells_of(scene.wood), self._slits()
+            lines, unplaced = thin_structure(rgb, self.readings_m, depth_m, *wood, scene.sensor, self._farthest_m)
         slips = blobs(holes)
         np.copyto(depth_m, cv2.erode(depth_m, box(5), borderType=cv2.BORDER_REPLICATE), where=slips)
         kinds = np.full(self.size_hw, MEASURED, np.uint8)

@@ -28,6 +28,18 @@ def _hull(sweep: Sweep) -> np.ndarray:
     return np.array(body + jaws * (sweep.jaws_to > sweep.body_to))
 
 
+def _thorns(own: np.ndarray, near: np.ndarray, beyond: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Return the pieces of what is `near` the target's `own` cells that end before they reach any that is `beyond`."""
+    # A matcher sees a wire in pieces, so gaps are bridged.
+    count, pieces = cv2.connectedComponents(cv2.dilate((near & ~own).view(np.uint8), box(3)))
+    pieces[own | ~near] = 0
+    runs_on = np.zeros(count, bool)
+    runs_on[0], runs_on[pieces[beyond]] = True, True
+    # A thorn ends in the air. A tie, or a wire along a limb, fences off some of the background.
+    runs_on[pieces[fences(own, ~runs_on.take(pieces) & measured)]] = True
+    return ~runs_on.take(pieces)
+
+
 class TargetView:
     """One frame's evidence about one target, which is in its optical frame. `instances` are the target's own masks."""
 
@@ -62,16 +74,10 @@ class TargetView:
         bleed = distance <= limits.BLEED_SLACKS * scene.slack_px / evidence.step + 0.5
         own = bleed & ~foreign
         near = (kinds != rays.MEASURED) | (heights < 2 * limits.THORN_M + self._tolerance_m)
-        # A matcher sees a wire in pieces, so gaps are bridged.
-        count, pieces = cv2.connectedComponents(cv2.dilate((near & ~own).view(np.uint8), box(3)))
-        pieces[own | ~near] = 0
-        runs_on = np.zeros(count, bool)
-        runs_on[0], runs_on[pieces[foreign | (distance > reach)]] = True, True
-        # A thorn ends in the air. A tie, or a wire along a limb, fences off some of the background.
-        runs_on[pieces[fences(own, ~runs_on.take(pieces) & (kinds == rays.MEASURED))]] = True
+        thorns = _thorns(own, near, foreign | (distance > reach), kinds == rays.MEASURED)
         crossed = lines[window] & (kinds == rays.LINE) & (heights < self._tolerance_m)
         crossed |= self._unplaced_twigs()[window] & bleed
-        masks[window] = np.where(crossed, rays.CROSSED, own | ~runs_on.take(pieces))
+        masks[window] = np.where(crossed, rays.CROSSED, own | thorns)
         return masks
 
     def _unplaced_twigs(self) -> np.ndarray:

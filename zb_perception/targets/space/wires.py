@@ -53,16 +53,30 @@ def _draw_trellis(found: np.ndarray, ridges: np.ndarray, hidden: np.ndarray, sca
                 drawn |= cv2.line(np.zeros_like(found), *ends, 1, 2 * scale)
 
 
-def _lines(colours: np.ndarray, far: np.ndarray, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the cells of thin runs that go down the image, and those of long, straight lines that are not `far`."""
+def _lines(
+    colours: np.ndarray, far: np.ndarray, hidden: np.ndarray, slits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cells of thin runs that go down the image, and those of long, straight lines that are not `far`.
+
+    On wood, a ridge may be light on the bark, unless it lies in one of the masks' `slits`.
+    """
     ridges = _ridges(colours)
     runs, trellis = _runs(ridges, hidden), np.zeros_like(ridges)
     if min(ridges.shape) >= limits.LINE_CELLS:
-        _draw_trellis(trellis, ridges & ~far, hidden, 1)
+        _draw_trellis(trellis, ridges & ~far, hidden > (slits & ridges), 1)
         size_wh = [side // _HOSE_SCALE for side in ridges.shape[::-1]]
         colours, far, hidden = (cv2.resize(a, size_wh, interpolation=cv2.INTER_AREA) for a in (colours, far, hidden))
         _draw_trellis(trellis, _ridges(colours) & ~far, hidden, _HOSE_SCALE)
     return runs, trellis
+
+
+def _steep_and_level(
+    rgb: np.ndarray, far: np.ndarray, hidden: np.ndarray, slits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cells of the lines that run down the image, and of those that run across it."""
+    layers = cv2.transform(cv2.LUT(rgb, _LOGARITHM), OPPONENT), far, hidden, slits
+    runs, trellis = map(cv2.transpose, _lines(*map(cv2.transpose, layers)))
+    return np.bitwise_or(*_lines(*layers)), (runs > far) | trellis
 
 
 def thin_structure(
@@ -70,23 +84,21 @@ def thin_structure(
     readings_m: np.ndarray,
     depth_m: np.ndarray,
     wood: np.ndarray,
+    slits: np.ndarray,
     sensor: DepthSensor,
     farthest_m: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the cells of lines that have no mask, and those of all thin things that depth has not placed.
 
     A reading places a steep line or a thin mask if it stands out from its surroundings, and then fills the gaps beside
-    it in `depth_m`. `wood` marks the masks of branches.
+    it in `depth_m`. `wood` marks the masks of branches, and `slits` the narrow gaps in them.
     """
     inverse, reach, beside = 1 / np.maximum(readings_m, np.float32(1e-3)), box(7), cv2.dilate(wood, box(3))
     noise = limits.SIGMAS * limits.DISPARITY_NOISE_PX / sensor.focal_baseline
     stands_out = cv2.morphologyEx(inverse, cv2.MORPH_TOPHAT, reach) > 2 * noise
-    placed = cv2.dilate(inverse * stands_out, reach)
-    thick, far = opened(wood, 5).view(np.uint8), (stands_out & (readings_m > farthest_m)).view(np.uint8)
-    layers = cv2.transform(cv2.LUT(rgb, _LOGARITHM), OPPONENT), cv2.dilate(far, box(3)), beside
-    steep = np.bitwise_or(*_lines(*layers))
-    runs, trellis = map(cv2.transpose, _lines(*map(cv2.transpose, layers)))
-    level = (runs > layers[1]) | trellis
+    placed, thick = cv2.dilate(inverse * stands_out, reach), opened(wood, 5).view(np.uint8)
+    far = cv2.dilate((stands_out & (readings_m > farthest_m)).view(np.uint8), box(3))
+    steep, level = _steep_and_level(rgb, far, beside, slits)
     unplaced, about = level.astype(bool), box(limits.LINE_CELLS)
     for thin in (wood > thick, steep > beside):
         # A matcher that loses a thin thing reads what is behind it, so a near reading outweighs the far ones about it.

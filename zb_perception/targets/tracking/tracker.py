@@ -136,6 +136,31 @@ class Tracker:
                 refusals.setdefault(track.id, "swaying")
         return refusals
 
+    def _evidence(self, scene: Scene, pose: np.ndarray, up: np.ndarray | None, settings: TargetSettings) -> Evidence:
+        """Return a frame's evidence, with the colour of the recent frames that were taken from other places."""
+        earlier = [
+            evidence.snapshot
+            for _, evidence in self._frames
+            if math.dist(evidence.world_from_camera[:3, 3], pose[:3, 3]) > limits.VIEWPOINT_M and evidence.snapshot
+        ]
+        return Evidence(scene, farthest_m(settings), up, pose, earlier)
+
+    def _judge(self, seen: list[Track], nearby: list[Track], frame: _Frame, settings: TargetSettings) -> list[Target]:
+        """Return the targets of the tracks that a frame shows, and record which of them are offered."""
+        motion = self._motion(seen, frame.evidence.world_from_camera, frame.stamp_ns, settings)
+        closed, targets = [track for track in nearby if track.closed], []
+        for track in seen:
+            target = track.latest.replace(covariance=track.latest.covariance + track.scatter())
+            target = target.refused(_closed_nearby(target, closed) or track.refusal(settings) or motion.get(track.id))
+            targets.append(target if target.refusal else with_approach(target, track.views, settings))
+        earlier = [track.offered for track in nearby if track.offered and track.offered.is_cut]
+        targets = settle_conflicts(targets, earlier)
+        for track, target in zip(seen, targets, strict=True):
+            # Once a limb has been offered as a competitor, its rival stays spared whatever either is called later.
+            if not target.refusal and not (track.offered and track.offered.class_name == "competitive"):
+                track.offered = target
+        return targets
+
     def update(
         self,
         scene: Scene,
@@ -150,51 +175,38 @@ class Tracker:
         `names` are the instances' ids, and `up` is in the optical frame.
         """
         self._forget(stamp_ns)
-        eye, camera_from_world = world_from_camera[:3, 3], np.linalg.inv(world_from_camera)
-        moved = [
-            f.evidence for f in self._frames if math.dist(f.evidence.world_from_camera[:3, 3], eye) > limits.VIEWPOINT_M
-        ]
-        earlier = [evidence.snapshot for evidence in moved if evidence.snapshot]
-        evidence = Evidence(scene, farthest_m(settings), up, world_from_camera, earlier)
+        eye, frame = world_from_camera[:3, 3], _Frame(stamp_ns, self._evidence(scene, world_from_camera, up, settings))
         found = [(target.replace(seen_ns=stamp_ns), own) for target, own in measure(scene, up, settings)]
         located = [(target, own) for target, own in found if target.located]
         sightings = [target.transformed(world_from_camera) for target, _ in located]
-        tracks = [t for t in self._tracks.values() if math.dist(t.latest.position, eye) < 2 * settings.max_range]
-        pairs, seen = self._associate(sightings, tracks), []
+        nearby = [t for t in self._tracks.values() if math.dist(t.latest.position, eye) < 2 * settings.max_range]
+        pairs, seen = self._associate(sightings, nearby), []
         for number, (sighting, (local, own)) in enumerate(zip(sightings, located, strict=True)):
             track = pairs.get(number) or self._new_track(names[own[0]], sighting)
             if not self._frames or self._frames[0].stamp_ns - track.latest.seen_ns > settings.max_age * 1e9:
                 track.sightings.clear()
             track.add(sighting, scene.instances.trust(own[0]).certainty)
-            track.views.insert(0, TargetView(evidence, local, own))
+            track.views.insert(0, TargetView(frame.evidence, local, own))
             self._ids.rename(names[own[0]], track.id)
             seen.append(track)
-        motion, targets = self._motion(seen, world_from_camera, stamp_ns, settings), []
-        closed = [track for track in tracks if track.closed]
-        for track in seen:
-            target = track.latest.replace(covariance=track.latest.covariance + track.scatter())
-            target = target.refused(_closed_nearby(target, closed) or track.refusal(settings) or motion.get(track.id))
-            targets.append(target if target.refusal else with_approach(target, track.views, settings))
-        targets = settle_conflicts(
-            targets, [track.offered for track in tracks if track.offered and track.offered.is_cut]
-        )
-        for target in targets:
-            # Once a limb has been offered as a competitor, its rival stays spared whatever either is called later.
-            track = self._tracks[target.id]
-            if not target.refusal and not (track.offered and track.offered.class_name == "competitive"):
-                track.offered = target
-        for track in tracks:
-            if track not in seen and 0 < stamp_ns - track.latest.seen_ns < limits.LISTED_SECONDS * 1e9:
-                if track.latest.is_cut and _now_retained(scene, track.latest.transformed(camera_from_world)):
-                    track.votes.append((RETAINED, 1))
-                targets.append(track.latest.replace(instance=None, refusal=track.closed or "stale"))
-        self._frames.insert(0, _Frame(stamp_ns, evidence))
+        targets = self._judge(seen, nearby, frame, settings) + _stale([t for t in nearby if t not in seen], frame)
+        self._frames.insert(0, frame)
         targets = [with_pose_error(target, settings) for target in targets]
         picks, cuts = ([t for t in targets if not t.refusal and t.is_cut == kind] for kind in (False, True))
         unmeasured = [t.replace(id=names[t.instance]) for t, _ in found if not t.located and t.instance is not None]
         listed = {target.id for target in targets}
         withheld = [t for t in targets if t.refusal] + [t for t in unmeasured if t.id not in listed]
-        return _work_order(picks, eye) + _work_order(cuts, eye) + withheld, evidence
+        return _work_order(picks, eye) + _work_order(cuts, eye) + withheld, frame.evidence
+
+
+def _stale(unseen: Sequence[Track], frame: _Frame) -> list[Target]:
+    """Return the targets of the tracks that were seen lately, and give a vote to any whose wood is now retained."""
+    camera_from_world = np.linalg.inv(frame.evidence.world_from_camera)
+    tracks = [track for track in unseen if 0 < frame.stamp_ns - track.latest.seen_ns < limits.LISTED_SECONDS * 1e9]
+    for track in tracks:
+        if track.latest.is_cut and _now_retained(frame.evidence.scene, track.latest.transformed(camera_from_world)):
+            track.votes.append((RETAINED, 1))
+    return [track.latest.replace(instance=None, refusal=track.closed or "stale") for track in tracks]
 
 
 def _now_retained(scene: Scene, cut: Target) -> bool:
