@@ -85,3 +85,12 @@ def test_a_cut_needs_real_instances_of_its_class_and_of_retained(tmp_path, real_
     lacking = {name: trust.lacks_real_instances for name, trust in zip(found.class_names, found.trusts, strict=True)}
     assert {"upright", "centripetal"} <= set(lacking)
     assert {name for name in ("upright", "centripetal") if not lacking[name]} == trusted
+
+
+def test_a_frame_with_more_objects_than_slots_says_so():
+    segmenter, photo = Segmenter(STARTER_MODEL, "cpu"), photos()[0]
+    few = segmenter(photo)
+    x0, y0, x1, y1 = few.boxes[few.class_names.index("cluster")].round().astype(int)
+    cluster = cv2.resize(photo[y0 - 8 : y1 + 8, x0 - 8 : x1 + 8], (48, 48))
+    crowd = segmenter(np.tile(cluster, (8, 13, 1)))
+    assert (few.overflow, crowd.overflow, len(crowd) > 50) == (False, True, True)

@@ -45,12 +45,6 @@ def test_an_empty_frame_gives_nothing(segmenter):
     assert (instances.boxes.shape, instances.label_image().any(), instances.overflow) == ((0, 4), False, False)
 
 
-def test_a_frame_with_more_objects_than_slots_says_so(segmenter):
-    discs = [drawings.disc((x, y), 8) for x in range(14, 192, 27) for y in range(14, 128, 25)]
-    assert segmenter(drawings.paint(np.random.default_rng(0), [], discs)).overflow
-    assert not segmenter(drawings.paint(np.random.default_rng(0), [], discs[:2])).overflow
-
-
 def test_the_back_ends_agree(segmenter, model, run):
     image = drawings.scene(np.random.default_rng(3))[0]
     exact, by_torch = Segmenter(model, "cpu", precision="fp32")(image), Segmenter(run, precision="fp32")(image)

@@ -1,10 +1,12 @@
 """What `zb train` takes from the user's data."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from exports import as_rle, coco, save_json, save_photo, texture
 from helpers import QUICK, zb_json
 
@@ -13,7 +15,7 @@ from zb_training.data.input_size import with_input_size
 from zb_training.data.on_disk import PhotosOnDisk
 from zb_training.fitting.fit import train
 from zb_training.recipe import load_recipe, with_overrides
-from zb_training.run import Run
+from zb_training.run import Run, read_checkpoint
 
 LANDSCAPE, PORTRAIT = (2304, 4096), (4096, 2304)
 
@@ -48,10 +50,16 @@ def test_what_the_user_sets_stands():
     assert load_recipe("lite", {"score_threshold": 0.6}).thresholds(("a", "b"), validated) == (0.6, 0.6)
 
 
-def test_the_model_file_holds_the_thresholds_that_validation_chose(run, model):
-    chosen = Run.open(run).load()[1].score_thresholds
+def test_the_model_file_holds_the_thresholds_that_validation_chose(run, model, tmp_path):
+    saved = read_checkpoint(run / "best.ckpt")
+    chosen = saved["clock"]["thresholds"]
     # The validation set has eight clusters, which are too few, and more than ten lines.
-    assert (chosen[0], chosen[1] != 0.5, zb_json("info", model)["score_thresholds"]) == (0.5, True, list(chosen))
+    assert (list(chosen), zb_json("info", model)["score_thresholds"]) == (["upright"], [0.5, chosen["upright"]])
+    # Validation may choose the default by chance, so another value is tried too.
+    chosen["upright"] = 0.37
+    torch.save(saved, tmp_path / "best.ckpt")
+    shutil.copy(run / "run.json", tmp_path)
+    assert Run.open(tmp_path).load()[1].score_thresholds == (0.5, 0.37)
     assert Run.open(run).load(
         recipe=with_overrides(Run.open(run).record.recipe.model_dump(), {"score_threshold": 0.2}, source="")
     )[1].score_thresholds == (0.2, 0.2)
