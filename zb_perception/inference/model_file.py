@@ -19,6 +19,7 @@ from zb_perception.inference.graph.operators import foreign_operators
 from zb_perception.inference.model_info import FORMAT_VERSION, ModelInfo
 
 _INFO_KEY, _INT8_KEY, _CHECKSUM_KEY = "zb_perception", "zb_perception_int8", "zb_perception_checksum"
+_BLANK_CHECKSUM = "#" * 64
 _MAX_BYTES = 2**31 - 1
 
 
@@ -36,8 +37,16 @@ class _Int8(Schema):
     ranges: dict[str, tuple[FiniteFloat, FiniteFloat]]
 
 
-def _checksum(graph: onnx.ModelProto, metadata: dict[str, str]) -> str:
-    """Hash the graph's values rather than their protobuf encoding, which may differ between versions."""
+def _file_checksum(data: bytes, stored: bytes) -> bytes:
+    """Hash every byte of a model file but the last occurrence of `stored`, which is the checksum itself."""
+    start, view = data.rfind(stored), memoryview(data)
+    digest = hashlib.sha256(view[:start])
+    digest.update(view[start + len(stored) :])
+    return digest.hexdigest().encode()
+
+
+def _values_checksum(graph: onnx.ModelProto, metadata: dict[str, str]) -> str:
+    """Return the checksum of formats 1 and 2, which leaves out attributes and shapes."""
     digest = hashlib.sha256((metadata[_INFO_KEY] + metadata.get(_INT8_KEY, "")).encode())
     for tensor in graph.graph.initializer:
         digest.update(tensor.raw_data)
@@ -51,7 +60,8 @@ def serialise(graph: onnx.ModelProto, info: ModelInfo, int8_ranges: Ranges | Non
     metadata = {_INFO_KEY: info.model_dump_json()}
     if int8_ranges:
         metadata[_INT8_KEY] = _Int8(ranges=dict(int8_ranges)).model_dump_json()
-    onnx.helper.set_model_props(graph, metadata | {_CHECKSUM_KEY: _checksum(graph, metadata)})
+    onnx.helper.set_model_props(graph, metadata | {_CHECKSUM_KEY: _BLANK_CHECKSUM})
+    graph.metadata_props[-1].value = _file_checksum(graph.SerializeToString(), _BLANK_CHECKSUM.encode()).decode()
     return graph.SerializeToString()
 
 
@@ -61,10 +71,12 @@ def parse_model(data: bytes) -> Model:
         graph = onnx.ModelProto.FromString(data)
         metadata = {entry.key: entry.value for entry in graph.metadata_props}
         version = json.loads(metadata[_INFO_KEY])["format_version"]
-    except (DecodeError, KeyError, TypeError, ValueError, RecursionError) as error:
+        stored = metadata[_CHECKSUM_KEY].encode()
+        intact = stored == _file_checksum(data, stored) or stored == _values_checksum(graph, metadata).encode()
+    except (DecodeError, AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise ZbError("damaged, or not a model file from `zb export`") from error
     check_format_version("model", version, FORMAT_VERSION)
-    if metadata.get(_CHECKSUM_KEY) != _checksum(graph, metadata):
+    if not intact:
         raise ZbError("damaged: its contents do not match their checksum")
     # Either could make a runtime open other files, or load a plugin.
     tensors = [*graph.graph.initializer, *(a.t for node in graph.graph.node for a in node.attribute)]
@@ -75,7 +87,10 @@ def parse_model(data: bytes) -> Model:
     if names != [INPUT_NAME, *output_names(info.mask_frame)]:
         raise ZbError(f"has the inputs and outputs {names}, not those of a model from `zb export`")
     ranges = _Int8.parse(metadata[_INT8_KEY].encode(), source="metadata").ranges if _INT8_KEY in metadata else {}
-    half_weights.widen(graph.graph)
+    try:
+        half_weights.widen(graph.graph)
+    except (KeyError, TypeError, ValueError) as error:
+        raise ZbError("damaged: a tensor's values do not fit its shape or type") from error
     return Model(graph, info, hashlib.sha256(data).hexdigest(), ranges)
 
 
