@@ -88,7 +88,7 @@ def _write_tree(
         image |= {
             "tree": number,
             "season": orchard.season,
-            "pepper": orchard.pepper,
+            "pepper": orchard.plant.pepper,
             "camera": asdict(view.camera),
             "world_from_camera": view.world_from_camera.round(7).tolist(),
             "up": view.world_from_camera[2, :3].round(7).tolist(),

@@ -114,6 +114,6 @@ def label_view(orchard: Orchard, view: View) -> Iterator[Label]:
             name = branch.class_name
             if range_m < WORKING_RANGE_M:
                 supervision = _branch_lesson(branch, area, owners, view, scale)
-            if supervision == "classed" and not orchard.open_centred:
+            if supervision == "classed" and orchard.plant.form != "open_centre" and branch.role != "trunk":
                 supervision = "unclassed"
         yield Label(owner, name, crop, supervision)

@@ -1,25 +1,31 @@
-"""One tree in its surroundings, from a seed, and the places from which a camera looks at it."""
+"""One tree in its surroundings, from a seed, and the views that a camera takes of it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from zb_perception.camera import Camera
-from zb_perception.geometry.vectors import length, unit
-from zb_training.synth import foliage, fruit, surroundings, wood
+from zb_perception.geometry.vectors import length
+from zb_training.synth import foliage, fruit, other_fruit, surroundings, trellis, wood
+from zb_training.synth.hardware import hardware
 from zb_training.synth.light import Light
+from zb_training.synth.parts import Parts, log_uniform
+from zb_training.synth.plants import Plant, Season
 from zb_training.synth.pruning_rules import UP
 from zb_training.synth.render import Rendering, Stage
 from zb_training.synth.sensor import Sensor
+from zb_training.synth.sites import Site, SitePicker, looking
 from zb_training.synth.textures import make_textures
-from zb_training.synth.tree import grow_tree, heading
+from zb_training.synth.tree import Branch, grow_tree
 
-Season = Literal["any", "winter", "summer"]
 VIEWS_A_TREE = 6
-_CLEAR_OF_THE_LENS = 0.22
+DISPARITY_NOISE_RANGE_PX = (0.08, 0.3)
+"""The sub-pixel noise of stereo cameras, from a well-tuned one to a poor one."""
+_TRUNK_ODDS = {"open_centre": 0.1, "central_leader": 0.6, "cordon": 0.06}
+_NIGHT_ODDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -29,36 +35,11 @@ class Choices:
     size_hw: tuple[int, int] = (384, 640)
     season: Season = "any"
     pepper_only: bool = False
-    """No tree with another plant's form, fruit or leaves, and no scene without a tree."""
+    """No tree with another plant's form, fruit or leaves, no scene without a tree, and no view of a trunk alone."""
     distance_m: tuple[float, float] = (0.3, 1.2)
-    """From the camera to the fork or cluster that it looks at."""
+    """From the camera to the fork, cluster or trunk that it looks at."""
     matched_stereo: bool = False
     """Depth comes from a stereo matcher on two rendered views, in place of a noise model."""
-
-
-def looking(eye: np.ndarray, focus: np.ndarray, roll: float) -> np.ndarray:
-    """Return world_from_camera, 4x4, for an optical frame at `eye` that looks at `focus`."""
-    ahead = unit(focus - eye)
-    level = unit(np.cross(ahead, UP))
-    right = np.cos(roll) * level + np.sin(roll) * np.cross(ahead, level)
-    return np.vstack([np.column_stack([right, np.cross(ahead, right), ahead, eye]), [0, 0, 0, 1]])
-
-
-class Site(NamedTuple):
-    """A place from which a camera looks at part of a tree, in the world frame."""
-
-    focus: np.ndarray
-    eye: np.ndarray
-
-    @property
-    def sideways(self) -> np.ndarray:
-        return unit(np.cross(self.focus - self.eye, UP))
-
-    def passing(self, share: float, travel_m: float) -> np.ndarray:
-        """Return world_from_camera at `share` of a pass of `travel_m`, which turns a little towards the focus."""
-        shift = (share - 0.5) * travel_m * self.sideways
-        lift = 0.08 * travel_m * np.sin(2 * np.pi * share) * UP
-        return looking(self.eye + shift + lift, self.focus + 0.6 * shift, 0.05 * np.cos(3 * share))
 
 
 class View(NamedTuple):
@@ -70,6 +51,17 @@ class View(NamedTuple):
     rgb: np.ndarray
     right: Rendering | None = None
     """The view from the second lens of a stereo camera, if depth is to be matched."""
+    disparity_noise_px: float = 0
+    """The deviation of the stereo camera's disparity, if depth is to be modelled."""
+
+
+def _skeleton(plant: Plant, rng: np.random.Generator) -> list[Branch]:
+    summer = plant.season == "summer"
+    if plant.form == "cordon":
+        return trellis.grow_cordons(rng, fruiting=summer)
+    if plant.form == "central_leader":
+        return trellis.grow_central_leaders(rng, log_uniform(rng, 0.15, 0.8))
+    return grow_tree(rng, rng.uniform(0.09, 0.18) if summer else log_uniform(rng, 0.27, 2.7))
 
 
 class Orchard:
@@ -78,63 +70,45 @@ class Orchard:
     def __init__(self, seed: int, number: int, choices: Choices) -> None:
         self._key, self.choices = [seed, number], choices
         rng = np.random.default_rng([*self._key, 0])
-        self.season = ("summer" if rng.random() < 0.42 else "winter") if choices.season == "any" else choices.season
-        summer = self.season == "summer"
-        self.pepper = choices.pepper_only or rng.random() < (0.45 if summer else 0.78)
-        self.open_centred = self.pepper or (summer and rng.random() < 0.4)
-        twig_spacing = (
-            rng.uniform(0.09 if self.pepper else 0.06, 0.18)
-            if summer
-            else np.exp(rng.uniform(-1.3, 1) - (not self.pepper))
-        )
-        self.branches = grow_tree(rng, twig_spacing, open_centred=self.open_centred)
+        self.plant = plant = Plant.draw(rng, choices.season, choices.pepper_only)
+        self.season, vine, trellised = plant.season, plant.form == "cordon", plant.form != "open_centre"
+        self.branches, leaf_tint = _skeleton(plant, rng), foliage.leaf_colour(rng)
         self.clusters: list[fruit.Cluster] = []
-        tree, leaf_tint = wood.add_bark(self.branches, rng, pepper=self.pepper), foliage.leaf_colour(rng)
-        if summer:
-            self.clusters, berries = fruit.bear_fruit(self.branches, rng, pepper=self.pepper)
-            tree += berries + foliage.leaves(self.branches, rng, leaf_tint, pepper=self.pepper)
-        self.sites = [self._site(rng) for _ in range(VIEWS_A_TREE)]
-        green = summer or rng.random() < 0.15
-        self.parts = surroundings.ground(rng) + surroundings.neighbours(
-            self.branches, rng, leaf_tint if green else None
-        )
-        self.parts += surroundings.hardware([(site.focus, site.sideways) for site in self.sites], rng)
-        if choices.pepper_only or rng.random() > 0.04:
+        tree = wood.add_bark(self.branches, rng, pepper=plant.pepper, vine=vine)
+        if self.season == "summer":
+            tree += self._fruit(rng) + foliage.leaves(self.branches, rng, leaf_tint, plant.leaf)
+        picker = SitePicker(self.branches, self.clusters, plant.form, choices.distance_m)
+        trunk_odds = 0 if choices.pepper_only else _TRUNK_ODDS[plant.form]
+        # The first site, through which a bag passes, is always at the crown.
+        self.sites = [picker.draw(rng, trunk=i > 0 and rng.random() < trunk_odds) for i in range(VIEWS_A_TREE)]
+        far_tint = leaf_tint if self.season == "summer" or rng.random() < 0.15 else None
+        row_spacing = rng.uniform(2.2 if vine else 2.8, 4)
+        self.parts = surroundings.ground(rng, row_spacing) + hardware(self.sites, rng, trellised=trellised)
+        if trellised:
+            self.parts += surroundings.rows_of_trees(self.branches, rng, far_tint, row_spacing)
+        else:
+            self.parts += surroundings.ring_of_trees(self.branches, rng, far_tint)
+        if choices.pepper_only or rng.random() > 0.03:
             self.parts += tree
         else:
             self.branches, self.clusters = [], []
-        self._textures = make_textures(rng)
+        self._textures = make_textures(rng, far_tint, vine=vine)
+        self._disparity_noise_px = rng.uniform(*DISPARITY_NOISE_RANGE_PX)
 
-    def _site(self, rng: np.random.Generator) -> Site:
-        """Mostly side-on to a limb, as a robot stands to prune it, and with nothing against the lens."""
-        shoots = [branch for branch in self.branches if branch.role == "shoot"]
-        wood_points = np.concatenate([branch.points[::2] for branch in self.branches])
-        heights = np.array([branch.points[0, 2] for branch in shoots])
-        # Few limbs are thin enough to have a competitor, so the camera seeks those out.
-        odds = np.exp(-heights) * [2.5 if shoot.class_name == "competitive" else 1 for shoot in shoots]
-        for _ in range(50):
-            shoot = shoots[rng.choice(len(shoots), p=odds / odds.sum())]
-            assert shoot.parent is not None
-            focus, tangent = shoot.points[0] + 0.06 * UP, shoot.parent.tangents[shoot.fork]
-            if self.clusters:
-                gaps = length(np.array([cluster.stalk for cluster in self.clusters]) - focus)
-                focus = self.clusters[rng.choice(np.argsort(gaps)[:4])].centre
-            azimuth = np.arctan2(tangent[1], tangent[0]) + rng.choice([-1, 1]) * np.pi / 2
-            azimuth += rng.normal(0, 0.3 if rng.random() < 0.85 else 1.2)
-            distance = rng.triangular(
-                *np.interp([0, 0.1 if self.clusters else 0.25, 1], [0, 1], self.choices.distance_m)
-            )
-            eye = focus + heading(azimuth, 86 + np.clip(rng.normal(0, 12), -28, 28)) * distance
-            if eye[2] > 0.2 and length(wood_points - eye).min() > _CLEAR_OF_THE_LENS:
-                break
-        return Site(focus, eye)
+    def _fruit(self, rng: np.random.Generator) -> Parts:
+        if self.plant.fruit == "blossom":
+            return other_fruit.blossom(self.branches, rng)
+        if self.plant.fruit in ("pome", "cherry"):
+            return other_fruit.hanging_fruit(self.branches, rng, cherries=self.plant.fruit == "cherry")
+        self.clusters, berries = fruit.bear_fruit(self.branches, rng, pepper=self.plant.pepper)
+        return berries
 
     @cached_property
     def _open_stage(self) -> Stage:
         return Stage(self.parts, self._textures)
 
     def _stage(self, site: Site, rng: np.random.Generator) -> Stage:
-        if self.season == "summer" or rng.random() > 0.25:
+        if self.season == "summer" or self.plant.form != "open_centre" or rng.random() > 0.18:
             return self._open_stage
         away = np.cross(UP, site.sideways)
         return Stage(
@@ -152,10 +126,11 @@ class Orchard:
         camera = self._camera(rng.uniform(55, 82))
         aim = site.focus + rng.normal(0, 0.11, 3) * length(site.focus - site.eye)
         pose = looking(site.eye, aim, np.clip(rng.normal(0, 0.05), -0.12, 0.12))
-        return self._shoot(self._stage(site, rng), camera, pose, Light.draw(rng), Sensor.draw(rng), rng)
+        light = Light.draw_night(rng, pose[:3, 2]) if rng.random() < _NIGHT_ODDS else Light.draw(rng)
+        return self._shoot(self._stage(site, rng), camera, pose, light, Sensor.draw(rng), rng)
 
     def wrist_pass(self, index: int, shares: np.ndarray, travel_m: float) -> Iterator[View]:
-        """Render a view at each of `shares` of a pass of `travel_m` through site `index`."""
+        """Render a view at each of `shares` of a pass of `travel_m` through site `index`, by day."""
         site, rng = self.sites[index], np.random.default_rng([*self._key, 1 + index])
         camera, stage, light, sensor = self._camera(69), self._stage(site, rng), Light.draw(rng), Sensor.draw(rng)
         for share in shares:
@@ -169,4 +144,4 @@ class Orchard:
             beside = pose.copy()
             beside[:3, 3] += camera.stereo_baseline * pose[:3, 0]
             right = stage.render(camera, beside, light)
-        return View(camera, pose, rendering, sensor.expose(rendering, rng), right)
+        return View(camera, pose, rendering, sensor.expose(rendering, rng), right, self._disparity_noise_px)

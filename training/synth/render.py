@@ -14,6 +14,7 @@ from zb_perception.errors import ZbError
 from zb_training.synth import parts as columns
 from zb_training.synth import textures
 from zb_training.synth.light import Light
+from zb_training.synth.painting import SIDE
 from zb_training.synth.parts import Parts
 
 try:
@@ -21,7 +22,7 @@ try:
 except ImportError as error:
     raise ZbError("the renderer needs LLVM's library: on Debian or Ubuntu, run apt install llvm") from error
 
-_TILE = 4
+_TILE, _WAVE_SCALE = 4, 0.13
 
 
 class Rendering(NamedTuple):
@@ -84,7 +85,7 @@ class Stage:
         self._table, self._texels = mi.Float(np.concatenate([cones, triangles]).ravel()), mi.Float(layers.ravel())
 
     def _texture(self, layer: Any, u: Any, v: Any) -> Any:
-        side, x, y = textures.SIDE, dr.floor(u), dr.floor(v)
+        side, x, y = SIDE, dr.floor(u), dr.floor(v)
 
         def texel(right: int, down: int) -> Any:
             row, column = (mi.Int32(y) + down) & (side - 1), (mi.Int32(x) + right) & (side - 1)
@@ -98,38 +99,51 @@ class Stage:
         row = (hit.prim_index + dr.select(round_part, 0, self._first_triangle)) * columns.COLUMNS
         values = [dr.gather(mi.Float, self._table, row + column, found) for column in range(columns.COLUMNS)]
         a, b, c, tint = (mi.Vector3f(values[span]) for span in (columns.A, columns.B, columns.C, columns.COLOUR))
-        point, axis = origin + way * dr.select(found, hit.t, 0), dr.normalize(b - a)
-        along = dr.dot(point - a, axis)
-        radial = point - a - axis * _clip(along, 0, dr.norm(b - a))
-        normal = dr.normalize(dr.select(round_part, radial, dr.cross(b - a, c - a)))
-        normal = dr.select(dr.dot(normal, way) > 0, -normal, normal)
-        side = dr.normalize(dr.cross(axis, mi.Vector3f(0.48, 0.6, -0.64)))
-        around = _quarter_turns(dr.dot(normal, side), dr.dot(normal, dr.cross(axis, side))) * c.x * dr.pi / 2
-        beside = dr.select(round_part, around, dr.dot(point - a, dr.cross(axis, normal)))
-        scale = values[columns.TEXELS]
-        u = dr.select(found, (along + values[columns.ALONG]) * scale, _quarter_turns(way.y, way.x) * textures.SIDE)
-        skyward = _clip(0.5 - way.z / (2 * textures.HORIZON_SINE), 0, 0.99) * textures.SIDE
+        point, axis = origin + way * dr.select(found, hit.t, 0), mi.Vector3f(values[columns.GRAIN])
         layer = dr.select(found, values[columns.LAYER], textures.HORIZON)
-        texture = self._texture(layer, u, dr.select(found, beside * scale, skyward))
+        # A cone's texture and a leaf's start at its first point. That of other triangles runs on across their edges.
+        anchored = round_part | (layer == textures.LEAF)
+        offset, extent = point - dr.select(anchored, a, 0), dr.norm(b - a)
+        along, start_m = dr.dot(offset, axis), dr.select(anchored, values[columns.ALONG], 0)
+        on_axis = _clip(along, 0, extent)
+        true_normal = dr.normalize(dr.select(round_part, offset - axis * on_axis, dr.cross(b - a, c - a)))
+        true_normal = dr.select(dr.dot(true_normal, way) > 0, -true_normal, true_normal)
+        side = dr.normalize(dr.cross(axis, mi.Vector3f(0.48, 0.6, -0.64)))
+        turns = _quarter_turns(dr.dot(true_normal, side), dr.dot(true_normal, dr.cross(axis, side)))
+        around = turns * dr.lerp(c.x, c.y, on_axis / extent) * dr.pi / 2
+        scale = values[columns.TEXELS]
+        u = (along + dr.select(round_part, start_m, 0)) * scale
+        v = dr.select(round_part, around, dr.dot(offset, dr.cross(axis, true_normal))) * scale
+        skyward = _clip(0.5 - way.z / (2 * textures.HORIZON_SINE), 0, 0.99) * SIDE
+        bearing = _quarter_turns(way.y, way.x) * SIDE
+        texture = self._texture(layer, dr.select(found, u, bearing), dr.select(found, v, skyward))
+        # Coarser noise tilts the surface and stains it, which also hides that the texture repeats.
+        waves = self._texture(textures.WAVES, (along + start_m) * scale * _WAVE_SCALE, v * _WAVE_SCALE)
+        waves *= values[columns.RELIEF]
+        normal = dr.normalize(true_normal + waves)
+        tint *= dr.exp(0.6 * waves.x + 0.2 * waves)
 
         sun, sunlight = _opaque(light.towards_sun), _opaque(light.sunlight)
         facing, translucency = dr.dot(normal, sun), values[columns.TRANSLUCENCY]
-        start = point + normal * dr.select(facing > 0, 5e-4, -5e-4)
+        start = point + true_normal * dr.select(dr.dot(true_normal, sun) > 0, 5e-4, -5e-4)
         may_be_lit = found & ((facing > 0) | ~round_part)
         lit = may_be_lit & ~self._scene.ray_test(mi.Ray3f(start, sun), coherent=True, active=may_be_lit)
         direct = dr.select(facing > 0, mi.Vector3f(facing), -facing * translucency * mi.Vector3f(1.5, 1.4, 0.5))
         ambient = dr.lerp(_opaque(light.bounce), _opaque(light.skylight), 0.5 + 0.5 * normal.z)
-        head_on = -dr.dot(normal, way)
-        ambient = ambient * dr.lerp(1, 1.2 * head_on, dr.select(round_part, _opaque(light.rim_shade), 0.3)) + _opaque(
-            light.lamp
-        ) * head_on / (0.3 + hit.t * hit.t)
+        head_on = abs(dr.dot(normal, way))
+        ambient = ambient * dr.lerp(1, 1.2 * head_on, dr.select(round_part, _opaque(light.rim_shade), 0.3))
+        lamplight = _opaque(light.lamp) * head_on / (0.3 + hit.t * hit.t)
+        ambient += lamplight
         ambient += sunlight * (0.25 * translucency * dr.select(round_part, 1, 0.4))
         glint = dr.power(_clip(dr.dot(normal, dr.normalize(sun - way)), 0, 1), 40)
         sheen = (0.06 + 0.5 * dr.square(dr.square(1 - head_on))) * _clip((way + 2 * head_on * normal).z + 0.3, 0, 1)
         shine = glint * (dr.select(lit, sunlight, 0) + 0.3 * ambient) + sheen * _opaque(light.skylight)
+        shine += lamplight * dr.power(head_on, 30)
         radiance = tint * texture * (ambient + dr.select(lit, direct * sunlight, 0)) + values[columns.GLOSS] * shine
         radiance = dr.lerp(_opaque(light.skylight) * 0.4, radiance, dr.exp(-hit.t * _opaque(light.haze)))
-        return dr.select(found, radiance, texture), hit.t, values[columns.OWNER]
+        # Only the sky is bright in blue.
+        horizon = texture * dr.lerp(_opaque(light.land), _opaque(light.sky), _clip(4 * texture.z - 1.2, 0, 1))
+        return dr.select(found, radiance, horizon), hit.t, values[columns.OWNER]
 
     def render(self, camera: Camera, world_from_camera: np.ndarray, light: Light) -> Rendering:
         """Render a view.

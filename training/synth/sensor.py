@@ -5,7 +5,13 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
+from zb_training.synth.parts import log_uniform
 from zb_training.synth.render import Rendering
+
+_WHITE = 1.9
+"""The exposed radiance at which the sensor is full."""
+_MAX_DAY_GAIN = 4
+"""A scene that needs more is lit by a lamp, and the camera exposes for what the lamp shows."""
 
 
 class Sensor(NamedTuple):
@@ -23,21 +29,30 @@ class Sensor(NamedTuple):
     smear: np.ndarray
     sharpen: float
     noise: float
+    glare: float
+    """The share of the light that the lens scatters, which veils the shadows."""
+    vignette: float
+    contrast: float
+    jpeg_quality: int
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> Self:
         """Draw a random sensor."""
         return cls(
-            exposure=0.21 * np.exp(rng.normal(0, 0.33)),
-            gains=np.exp(rng.normal(0, 0.06, 3)),
-            saturation=rng.uniform(0.65, 1.08),
+            exposure=0.2 * np.exp(rng.normal(0, 0.38)),
+            gains=np.exp(rng.normal(0, 0.06 if rng.random() < 0.7 else 0.15, 3)),
+            saturation=rng.uniform(0.65, 1.12),
             gamma=rng.uniform(1.8, 2.5),
             crevices=rng.uniform(0.4, 1.8),
-            far_blur=rng.uniform(0.8, 3.5) * (rng.random() < 0.55),
+            far_blur=log_uniform(rng, 0.6, 3.5) * (rng.random() < 0.5),
             blur=rng.uniform(0.4, 1.1) * (rng.random() < 0.2),
             smear=rng.normal(0, 1.5, 2) * (rng.random() < 0.12),
             sharpen=rng.uniform(0, 1.2),
             noise=rng.uniform(0, 2.5) ** 2,
+            glare=0.2 * rng.random() ** 3,
+            vignette=0.5 * rng.random() ** 2,
+            contrast=rng.uniform(0, 0.6),
+            jpeg_quality=int(rng.integers(45, 100)),
         )
 
     def _shaded(self, rendering: Rendering, scale: float) -> np.ndarray:
@@ -67,10 +82,29 @@ class Sensor(NamedTuple):
             kernel = np.zeros((2 * half + 1,) * 2, np.float32)
             cv2.line(kernel, (half - reach[0], half - reach[1]), (half + reach[0], half + reach[1]), 1)
             image = cv2.filter2D(image, -1, kernel / kernel.sum())
-        gain = self.exposure / max(float(np.sqrt(image[::8, ::8].clip(0, 2)).mean()) ** 2, 1e-3)
-        mix = (self.saturation * np.eye(3) + (1 - self.saturation) / 3) * self.gains * gain
-        image = cv2.max(cv2.transform(image, mix), 1e-6)
-        image = cv2.pow(image / cv2.sqrt(1 + 0.6 * image * image), 1 / self.gamma) * 255
+        image = self._toned(self._through_lens(image))
         image = cv2.addWeighted(image, 1 + self.sharpen, cv2.GaussianBlur(image, (0, 0), 0.8 * scale), -self.sharpen, 0)
-        image += rng.standard_normal((*image.shape[:2], 1), np.float32) * np.float32(self.noise)
-        return cv2.convertScaleAbs(cv2.max(image, 0))
+        grain = rng.standard_normal(image.shape[:2], np.float32) * np.float32(self.noise)
+        bgr = cv2.cvtColor(cv2.add(image, cv2.merge([grain] * 3), dtype=cv2.CV_8U), cv2.COLOR_RGB2BGR)
+        jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality])[1]
+        return cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB)
+
+    def _through_lens(self, image: np.ndarray) -> np.ndarray:
+        """Add veiling glare around what is bright, and darken the corners."""
+        size_wh, steps = image.shape[1::-1], np.linspace(-1, 1, 32, dtype=np.float32)
+        veil = cv2.GaussianBlur(cv2.resize(image[::4, ::4], (32, 32), interpolation=cv2.INTER_AREA), (0, 0), 4)
+        falloff = cv2.merge([1 - np.float32(self.vignette / 2) * (steps**2 + steps[:, None] ** 2)] * 3)
+        return cv2.scaleAdd(cv2.resize(veil, size_wh), self.glare, image * cv2.resize(falloff, size_wh))
+
+    def _toned(self, image: np.ndarray) -> np.ndarray:
+        """Apply auto exposure, white balance and the tone curve. Return floats from 0 to 255."""
+        metered = image[::8, ::8]
+        metered = metered.clip(0, 2.5 * np.percentile(metered, 70) + 0.2)
+        gain = self.exposure / max(float(np.sqrt(metered).mean()) ** 2, 1e-3)
+        gain = min(gain, 1.6 / max(float(np.percentile(metered, 97)), 1e-3)) if gain > _MAX_DAY_GAIN else gain
+        mix = (self.saturation * np.eye(3) + (1 - self.saturation) / 3) * self.gains * gain
+        roots = cv2.convertScaleAbs(cv2.sqrt(cv2.max(cv2.transform(image, mix), 0)), alpha=255 / _WHITE**0.5)
+        linear = np.linspace(0, 1, 256) ** 2 * _WHITE
+        curve = np.minimum(linear / np.sqrt(1 + 0.7 * linear**2), 1) ** (1 / self.gamma)
+        curve += self.contrast * curve * (1 - curve) * (2 * curve - 0.9)
+        return cv2.LUT(roots, (255 * curve).astype(np.float32))

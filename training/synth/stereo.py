@@ -9,7 +9,6 @@ from zb_perception.camera import Camera
 from zb_training.synth.orchard import View
 from zb_training.synth.render import Rendering
 
-_DISPARITY_NOISE_PX = 0.2
 _NEAREST_M, _FARTHEST_M = 0.2, 10
 
 
@@ -20,7 +19,7 @@ def _field(rng: np.random.Generator, size_hw: tuple[int, ...], grain: float) -> 
     return field / field.std()
 
 
-def _modelled(depth_m: np.ndarray, camera: Camera, rng: np.random.Generator) -> np.ndarray:
+def _modelled(depth_m: np.ndarray, camera: Camera, noise_px: float, rng: np.random.Generator) -> np.ndarray:
     """Return exact depth as a stereo camera would measure it: in metres, with 0 for no reading.
 
     The noise is in the disparity, so it grows with the square of the range.
@@ -35,7 +34,7 @@ def _modelled(depth_m: np.ndarray, camera: Camera, rng: np.random.Generator) -> 
     widest = cv2.dilate(kept, window)
     edge = widest - kept > 1
     bleed = np.clip(0.8 + 0.8 * _field(rng, true.shape, 3 * reach), 0, 1)
-    disparity = kept + edge * bleed * (widest - kept) + _DISPARITY_NOISE_PX * _field(rng, true.shape, 2 * reach)
+    disparity = kept + edge * bleed * (widest - kept) + noise_px * _field(rng, true.shape, 2 * reach)
 
     # The second camera stands to the right, and cannot see what lies just left of a nearer object.
     seen_at = np.arange(camera.width, dtype=np.float32) - kept
@@ -81,5 +80,5 @@ def _matched(left: Rendering, right: Rendering, camera: Camera, rng: np.random.G
 def stereo_depth(view: View, rng: np.random.Generator) -> np.ndarray:
     """Return a view's depth in metres, 0 for no reading: matched if it has a second rendering, or else modelled."""
     if view.right is None:
-        return _modelled(view.rendering.depth_m, view.camera, rng)
+        return _modelled(view.rendering.depth_m, view.camera, view.disparity_noise_px, rng)
     return _matched(view.rendering, view.right, view.camera, rng)

@@ -1,84 +1,136 @@
-"""What stands around a tree: ground, grass, other trees, hardware and the photographer's cloth."""
+"""What stands around a tree: ground, weeds, other trees and the photographer's cloth."""
 
+import cv2
 import numpy as np
 
-from zb_perception.geometry.vectors import unit
-from zb_training.synth.foliage import add_blades
-from zb_training.synth.parts import HARDWARE, SCENERY, Parts, Surface, colour
+from zb_perception.geometry.vectors import length, unit
+from zb_training.synth.foliage import DIAMOND, LEAFLET, add_blades, leaf_colour
+from zb_training.synth.parts import SCENERY, Parts, Surface, colour, log_uniform, varied
 from zb_training.synth.pruning_rules import UP
-from zb_training.synth.textures import BARK, GROUND, MOTTLE
-from zb_training.synth.tree import Branch, heading
+from zb_training.synth.textures import BARK, EARTH, GRASS, MOTTLE, SOIL, STRAW, SWARD
+from zb_training.synth.tree import Branch, Segments, heading
+from zb_training.synth.wood import bark_colour
+
+_LEVEL = np.array([1, 1, 0])
+_FAR_LEAVES, _FAR_PIECES = 30_000, 16_000
 
 
-def ground(rng: np.random.Generator) -> Parts:
-    """Return the soil and its grass."""
-    parts = Parts()
+def _strewn(rng: np.random.Generator, count: float, spread_m: float) -> np.ndarray:
+    return rng.normal(0, spread_m, (int(count), 3)) * _LEVEL
+
+
+def _litter(parts: Parts, rng: np.random.Generator) -> None:
+    """Add clods or stones, prunings, dead leaves and windfalls."""
+    clods, earth = _strewn(rng, 3000 * rng.random() ** 2, 1), Surface(SOIL, 900, 0, 0, 0.4)
+    sizes = 0.003 + rng.exponential(rng.uniform(0.002, 0.006), (len(clods), 2))
+    ends = clods + rng.normal(0, 0.008, clods.shape)
+    parts.add_cones(clods, ends, sizes, varied(rng, np.ones(3), len(clods), 0.3), earth, SCENERY)
+    sticks = _strewn(rng, 700 * rng.random() ** 2, 1.1) + 0.004 * UP
+    ends, tints = (
+        sticks + rng.normal(0, (0.06, 0.06, 0.006), sticks.shape),
+        varied(rng, colour(rng, *STRAW), len(sticks), 0.5),
+    )
+    parts.add_cones(
+        sticks, ends, rng.uniform(0.0007, 0.0028, (len(sticks), 1)), 0.6 * tints, Surface(MOTTLE, 900), SCENERY
+    )
+    fallen = _strewn(rng, 2500 * rng.random() ** 3, 1.2) + 0.012 * UP
+    spans, normals = rng.normal(0, (0.03, 0.03, 0.006), fallen.shape), UP + rng.normal(0, 0.4, fallen.shape)
+    add_blades(parts, rng, fallen, spans, normals, colour(rng, *EARTH), DIAMOND * (1, 0.6), SCENERY)
+    windfalls = _strewn(rng, rng.integers(90) * (rng.random() < 0.2), 1) + 0.012 * UP
+    tints = varied(rng, colour(rng, (0, 80), (0.3, 0.6), (0.6, 0.85)), len(windfalls), 0.3)
+    parts.add_balls(windfalls, rng.uniform(0.012, 0.028, len(windfalls)), tints, Surface(MOTTLE, 900, 0.3), SCENERY)
+
+
+def _weeds(parts: Parts, rng: np.random.Generator, bare_m: float) -> None:
+    """Add tufts of grass, few of them within `bare_m` of the row, and rosettes of broad leaves."""
+    tufts = _strewn(rng, 1400 * rng.random() ** 1.5, 1.7)
+    tufts = tufts[(np.abs(tufts[:, 1]) > bare_m) | (rng.random(len(tufts)) < 0.08)]
+    feet = np.repeat(tufts, 14, 0) + _strewn(rng, 14 * len(tufts), 0.04)
+    heights = np.repeat(rng.uniform(0.4, 1.2, (len(tufts), 1)), 14, 0) * log_uniform(rng, 0.04, 0.16)
+    tips = feet + (UP + rng.normal(0, (0.55, 0.55, 0.25), feet.shape)) * heights
+    tints = np.repeat(varied(rng, colour(rng, *(GRASS if rng.random() < 0.7 else STRAW)), len(tufts), 0.35), 14, 0)
+    corners = np.stack([feet, feet + rng.normal(0, 0.005, feet.shape), tips], 1)
+    parts.add_triangles(corners, 1.3 * tints, Surface(MOTTLE, 500, 0.1, 0.8), SCENERY)
+    stalks = np.repeat(_strewn(rng, 150 * rng.random() ** 3, 1.2), 12, 0)
+    stalks[:, 2] = rng.uniform(0, log_uniform(rng, 0.03, 0.2), len(stalks))
+    spans = unit(rng.normal(size=stalks.shape) * _LEVEL + 0.5 * UP) * rng.uniform(0.03, 0.09, (len(stalks), 1))
+    add_blades(
+        parts, rng, stalks, spans, UP + rng.normal(0, 0.3, spans.shape), leaf_colour(rng), LEAFLET * (1, 0.4), SCENERY
+    )
+
+
+def ground(rng: np.random.Generator, row_spacing: float = 4) -> Parts:
+    """Return soil, grass, or grass with a ragged strip of soil under each row along x, and what lies on it."""
+    parts, cover = Parts(), rng.choice(["soil", "grass", "strips"], p=[0.27, 0.2, 0.53])
+    soil, sward = (Surface(layer, log_uniform(rng, 130, 450), 0, 0, rng.uniform(0.15, 0.45)) for layer in (SOIL, SWARD))
     corners = np.array([[[-80, -50, 0], [80, -50, 0], [0, 90, 0]]], float)
-    parts.add_triangles(corners, np.ones(3), Surface(GROUND, rng.uniform(70, 300)), SCENERY)
-    if rng.random() < 0.35:
-        tufts = rng.uniform(-5, 5, (rng.integers(100, 700), 1, 3)) * (1, 1, 0)
-        feet = (tufts + rng.normal(0, 0.05, (len(tufts), 12, 3)) * (1, 1, 0)).reshape(-1, 3)
-        tips = feet + (UP + rng.normal(0, 0.45, feet.shape)) * rng.uniform(0.05, 0.25)
-        corners = np.stack([feet, feet + rng.normal(0, 0.007, feet.shape), tips], 1)
-        tints = colour(rng, (35, 110), (0.3, 0.8), (0.4, 0.85)) * np.exp(rng.normal(0, 0.3, (len(feet), 1)))
-        parts.add_triangles(corners, tints, Surface(MOTTLE, 500, 0, 0.5), SCENERY)
+    parts.add_triangles(corners, np.ones(3), soil if cover == "soil" else sward, SCENERY)
+    bare_m, x = rng.uniform(0.35, 1.1), 2 * np.sinh(np.linspace(-3, 3, 200))
+    for row in range(-2, 5) if cover == "strips" else ():
+        ragged = cv2.blur(rng.normal(0, 0.15, (2, len(x))), (5, 1))
+        y = row * row_spacing + bare_m * np.array([[-1], [1]]) + ragged
+        parts.add_sheet(np.stack(np.broadcast_arrays(x, y, 0.002), -1), np.ones(3), soil, SCENERY)
+    _litter(parts, rng)
+    _weeds(parts, rng, {"soil": 2, "grass": 0, "strips": bare_m}[cover])
     return parts
 
 
-def neighbours(branches: list[Branch], rng: np.random.Generator, leaf_tint: np.ndarray | None) -> Parts:
-    """Return a ring of coarse copies of a tree, far enough that no robot would work on them from here."""
-    parts, lines = Parts(), [(b.points[::4], b.radii[::4]) for b in branches if b.role != "twig"]
-    a, b = np.concatenate([p[:-1] for p, _ in lines]), np.concatenate([p[1:] for p, _ in lines])
-    radii = np.concatenate([np.column_stack([r[:-1], r[1:]]) for _, r in lines])
-    spread, tint = np.linalg.norm(b[:, :2], axis=1).max(), colour(rng, (5, 45), (0.1, 0.5), (0.25, 0.7))
-    count, lobed = int(rng.choice([0, 8, 16, 32], p=[0.1, 0.2, 0.35, 0.35])), rng.random() < 0.3
-    for number in range(count):
-        scale, turn = min(rng.uniform(1.4, 2.4) / spread, 1.2), rng.uniform(0, 2 * np.pi)
-        shape = scale * np.array([heading(turn, 90), heading(turn + np.pi / 2, 90), UP * rng.uniform(1, 1.5)])
-        foot = heading(2 * np.pi * number / count + rng.normal(0, 0.2), 90) * (spread + rng.uniform(2.8, 4 + count / 8))
-        parts.add_cones(
-            a @ shape + foot, b @ shape + foot, radii * rng.uniform(0.8, 1.5), tint, Surface(BARK, 800), SCENERY
+def _coarse_tree(branches: list[Branch], rng: np.random.Generator, leaf_tint: np.ndarray | None, count: int) -> Parts:
+    """Return a tree with so little detail that a scene can hold `count` copies of it."""
+    parts, wood = Parts(), Segments.of(branches, 5)
+    rows = np.argsort(-wood.radii[:, 0], kind="stable")[: _FAR_PIECES // count // (1 if leaf_tint is None else 3)]
+    radii = np.maximum(wood.radii[rows], 0.0035)
+    parts.add_cones(wood.starts[rows], wood.ends[rows], radii, bark_colour(rng), Surface(BARK, 500, 0, 0, 0.3), SCENERY)
+    if leaf_tint is not None:
+        stalks = rng.choice(wood.ends[wood.radii[:, 1] < 0.008], int(_FAR_LEAVES / count * rng.uniform(0.4, 1)))
+        stalks += rng.normal(0, 0.09, stalks.shape)
+        spans = (
+            unit(rng.normal(size=stalks.shape) - 0.7 * UP)
+            * rng.uniform(0.1, 0.18)
+            * rng.uniform(0.6, 1.2, (len(stalks), 1))
         )
-        if leaf_tint is not None:
-            stalks = b[rng.integers(len(b), size=min(1200, 16000 // count) // (2 if lobed else 1))] @ shape + foot
-            stalks += rng.normal(0, 0.18, stalks.shape)
-            spans = unit(rng.normal(size=stalks.shape) - UP) * rng.uniform(0.12, 0.24)
-            normals = rng.normal(size=stalks.shape)
-            add_blades(parts, rng, stalks, spans, normals, leaf_tint * 1.3, 0.8, lobed=lobed, owner=SCENERY)
+        tints = varied(rng, 1.2 * leaf_tint, len(stalks), 0.45)
+        add_blades(parts, rng, stalks, spans, rng.normal(size=stalks.shape), tints, DIAMOND * (1, 0.75), SCENERY)
     return parts
 
 
-def hardware(places: list[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator) -> Parts:
-    """Return wires, hoses and poles near some of `places`, each a point and the level direction of its row."""
-    parts, along = Parts(), np.linspace(-4, 4, 81)[:, None]
-    metal = Surface(MOTTLE, 600, rng.uniform(0.1, 0.8))
-    for point, row in places:
-        way = unit(row + rng.normal(0, (0.25, 0.25, 0.04)))
-        for _ in range(rng.choice(4, p=[0.6, 0.2, 0.12, 0.08])):
-            line = point + rng.normal(0, (0.12, 0.12, 0.2)) + along[::4] * way
-            parts.add_tube(
-                line, rng.uniform(0.001, 0.002), colour(rng, (0, 240), (0, 0.15), (0.2, 0.9)), metal, HARDWARE
-            )
-        if rng.random() < 0.16:
-            sag = np.cos(along * rng.uniform(1, 5) + rng.uniform(0, 7)) * rng.uniform(0, 0.05) * UP
-            tint = (
-                colour(rng, (200, 240), (0, 0.25), (0.08, 0.25))
-                if rng.random() < 0.75
-                else colour(rng, (90, 260), (0.4, 0.9), (0.4, 0.8))
-            )
-            parts.add_tube(
-                point + rng.normal(0, 0.16, 3) + along * way + sag, rng.uniform(0.006, 0.011), tint, metal, HARDWARE
-            )
-        if rng.random() < 0.2:
-            top = point + way * rng.choice([-1, 1]) * rng.uniform(0.08, 0.5) + rng.normal(0, 0.1, 3)
-            line = top + along[::4] / 2 * unit(UP + rng.normal(0, 0.03, 3))
-            tint = (
-                colour(rng, (20, 230), (0, 0.2), (0.4, 0.95))
-                if rng.random() < 0.7
-                else colour(rng, (30, 150), (0.2, 0.5), (0.4, 0.8))
-            )
-            parts.add_tube(line, rng.uniform(0.012, 0.04), tint, metal, HARDWARE)
+def _planted(tree: Parts, rng: np.random.Generator, feet: list[np.ndarray], turns: np.ndarray, scale: float) -> Parts:
+    parts = Parts()
+    for foot, turn, shade in zip(feet, turns, varied(rng, np.ones(3), len(feet), 0.2), strict=True):
+        upwards = UP * rng.uniform(0.85, 1.25) + rng.normal(0, 0.04, 3)
+        parts += tree.placed(scale * np.array([heading(turn, 90), heading(turn + np.pi / 2, 90), upwards]), foot, shade)
     return parts
+
+
+def ring_of_trees(branches: list[Branch], rng: np.random.Generator, leaf_tint: np.ndarray | None) -> Parts:
+    """Return coarse copies of a tree all round it, far enough that no robot would work on them from here."""
+    count = int(rng.choice([0, 10, 20, 32], p=[0.06, 0.2, 0.37, 0.37]))
+    if not count:
+        return Parts()
+    spread = max(length(branch.points[-1, :2]) for branch in branches)
+    azimuths = 2 * np.pi * np.arange(count) / count + rng.normal(0, 0.2, count)
+    feet = [heading(azimuth, 90) * (spread + rng.uniform(2.8, 4 + count / 8)) for azimuth in azimuths]
+    tree = _coarse_tree(branches, rng, leaf_tint, count)
+    return _planted(tree, rng, feet, rng.uniform(0, 7, count), min(rng.uniform(1.5, 2.3) / spread, 1.2))
+
+
+def rows_of_trees(
+    branches: list[Branch], rng: np.random.Generator, leaf_tint: np.ndarray | None, row_spacing: float
+) -> Parts:
+    """Return rows along x of coarse copies of a trellised plant, on its +y side, with their posts and hoses."""
+    parts, gap, rows = Parts(), rng.uniform(0.9, 1.7), range(1, 1 + rng.choice([0, 2, 3, 4], p=[0.08, 0.22, 0.4, 0.3]))
+    if not rows:
+        return parts
+    feet = [
+        np.array([x, row * row_spacing, 0]) for row in rows for x in np.arange(-5 - row, 5 + row, gap) + rng.random()
+    ]
+    turns = np.pi * rng.integers(2, size=len(feet)) + rng.normal(0, 0.12, len(feet))
+    posts, plain = np.array(feet[:: rng.integers(2, 6)]) + np.array([gap / 2, 0, 0]), Surface(MOTTLE, 300)
+    tint = colour(rng, (20, 120), (0, 0.3), (0.4, 0.85))
+    parts.add_cones(posts, posts + rng.uniform(1.8, 3) * UP, np.array(rng.uniform(0.015, 0.055)), tint, plain, SCENERY)
+    hoses = np.array([(-12, row * row_spacing, rng.uniform(0, 0.45)) for row in rows])
+    parts.add_cones(hoses, hoses * (-1, 1, 1), np.array(0.009), np.full(3, 0.02), plain, SCENERY)
+    return parts + _planted(_coarse_tree(branches, rng, leaf_tint, len(feet)), rng, feet, turns, 1)
 
 
 def cloth(centre: np.ndarray, facing: np.ndarray, rng: np.random.Generator) -> Parts:

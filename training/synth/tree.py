@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Branch:
     @cached_property
     def arc(self) -> np.ndarray:
         """The distance of each point from the base, along the centre line."""
-        return np.r_[0, length(np.diff(self.points, axis=0)).cumsum()]
+        return np.concatenate([[0], length(self.points[1:] - self.points[:-1]).cumsum()])
 
     @cached_property
     def tangents(self) -> np.ndarray:
@@ -46,45 +47,103 @@ class Branch:
         return np.interp(arc, self.arc, self.radii)
 
 
+class Segments(NamedTuple):
+    """The straight pieces of all branches as one table, a row to a piece."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+    radii: np.ndarray
+    """[N, 2] at the start and at the end."""
+    arcs: np.ndarray
+    """[N, 2] how far along their branch those lie."""
+    branch: np.ndarray
+    """The index of that branch."""
+
+    @classmethod
+    def of(cls, branches: list[Branch], stride: int = 1) -> Self:
+        """Return the pieces between every `stride`th point of `branches`."""
+        points, radii, arcs = (
+            np.concatenate([getattr(branch, name)[::stride] for branch in branches])
+            for name in ("points", "radii", "arc")
+        )
+        index = np.repeat(np.arange(len(branches)), [len(branch.radii[::stride]) for branch in branches])
+        pairs = np.flatnonzero(index[1:] == index[:-1])[:, None] + (0, 1)
+        return cls(points[pairs[:, 0]], points[pairs[:, 1]], radii[pairs], arcs[pairs], index[pairs[:, 0]])
+
+    @property
+    def tangents(self) -> np.ndarray:
+        return unit(self.ends - self.starts)
+
+    def nodes(self, spacing: float) -> np.ndarray:
+        """Return the rows in which a node lies, if there is one every `spacing` metres."""
+        return np.flatnonzero(np.diff(self.arcs // spacing)[:, 0])
+
+
+def sideways_of(tangents: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw a random unit vector at right angles to each of `tangents`."""
+    return unit(across(rng.normal(size=tangents.shape), tangents))
+
+
 def heading(azimuth: float, degrees_from_up: float) -> np.ndarray:
     """Return the unit vector at `azimuth` radians about the vertical, and `degrees_from_up` from it."""
     tilt = np.radians(degrees_from_up)
     return np.array([np.sin(tilt) * np.cos(azimuth), np.sin(tilt) * np.sin(azimuth), np.cos(tilt)])
 
 
-class _Grower:
-    def __init__(self, rng: np.random.Generator, open_centred: bool) -> None:
-        self.rng, self.open_centred = rng, open_centred
-        self.crookedness, self.zigzag = rng.uniform(0.3, 1.3 if open_centred else 2.5), rng.uniform(0, 0.07)
-        self.spacing = rng.uniform(0.17 if open_centred else 0.08, 0.34)
+class Grower:
+    """The growth habit of one tree, and the branches that it has grown so far."""
+
+    def __init__(self, rng: np.random.Generator, crookedness: float) -> None:
+        self.rng, self.crookedness, self.zigzag = rng, crookedness, rng.uniform(0.02, 0.09) * max(crookedness, 1)
+        self.sweep = rng.uniform(0.1, 0.7)
         self.branches: list[Branch] = []
 
-    def curve(self, start: np.ndarray, direction: np.ndarray, extent: float, wander: float) -> np.ndarray:
+    def curve(
+        self, start: np.ndarray, direction: np.ndarray, extent: float, wander: float, rise: float = 0
+    ) -> np.ndarray:
+        """Return a centre line that wanders, kinks at its nodes, and turns up at its tip by `rise`, or droops."""
         rng, count = self.rng, max(round(extent / _STEP), 3)
-        arc = np.linspace(0, extent, count)[:, None, None]
-        waves = np.sin(arc * rng.uniform(2, 13, (3, 3)) + rng.uniform(0, 7, (3, 3))).sum(1)
-        kinks = np.repeat(rng.normal(0, self.zigzag, (count, 3)), 3, 0)[:count]
-        bend = wander * self.crookedness * waves + kinks + arc[:, 0] / extent * rng.normal(0, 1.5 * wander, 3)
-        steps = unit(direction + bend - bend[:4].mean(0)) * extent / count
-        return start + np.vstack([np.zeros(3), steps.cumsum(0)])
+        share = np.arange(count)[:, None] / (count - 1)
+        waves = np.sin(share[..., None] * extent * rng.uniform(2, 13, (3, 3)) + rng.uniform(0, 7, (3, 3))).sum(1)
+        kinks = np.repeat(rng.normal(0, self.zigzag, (count, 3)), rng.integers(2, 5), 0)[:count]
+        bend = wander * self.crookedness * waves + kinks + share * rng.normal(0, 2 * wander, 3) + rise * share**2 * UP
+        steps = unit(direction + bend - bend[:3].sum(0) / 3) * extent / count
+        return start + np.concatenate([[(0, 0, 0)], steps.cumsum(0)])
 
     def sprout(
         self, parent: Branch, fork: int, role: str, direction: np.ndarray, extent: float, radius: float
     ) -> Branch:
-        points = self.curve(parent.points[fork], direction, extent, 0.08 if role == "limb" else 0.055)
-        share = np.linspace(0, 1, len(points))
-        tip = min(self.rng.uniform(0.0018, 0.003) * (1.5 if role == "limb" else 1), 0.8 * radius)
-        return Branch(points, tip + (radius - tip) * (1 - share) ** 0.8, role, parent, fork)
+        """Return a tapering branch from point `fork` of `parent`."""
+        rng, limb = self.rng, role == "limb"
+        rise = 0 if limb else rng.normal(0.5, 0.8) * self.sweep
+        points = self.curve(parent.points[fork], direction, extent, 0.08 if limb else 0.075, rise)
+        tip = min(rng.uniform(0.0018, 0.003) * (1.5 if limb else 1), 0.8 * radius)
+        left = np.arange(len(points))[::-1] / (len(points) - 1)
+        return Branch(points, tip + (radius - tip) * left**0.8, role, parent, fork)
 
     def forks(self, branch: Branch, first: float, spacing: float, last_share: float) -> list[int]:
+        """Return points of `branch` about `spacing` metres apart, from `first` metres to `last_share` of it."""
         arcs = first + np.r_[0, (spacing * self.rng.uniform(0.5, 1.5, int(2 * branch.arc[-1] / spacing))).cumsum()]
         return np.searchsorted(branch.arc, arcs[arcs < last_share * branch.arc[-1]]).tolist()
+
+    def twigs(self, spacing: float) -> None:
+        """Grow fruiting twigs on retained wood, `spacing` metres apart."""
+        rng = self.rng
+        for bearer in [branch for branch in self.branches if branch.parent and branch.class_name == "retained"]:
+            for at in self.forks(bearer, rng.uniform(0.12, 0.12 + spacing), spacing, 1):
+                direction = unit(across(rng.normal(0, 1, 3), bearer.tangents[at])) + 0.4 * bearer.tangents[at]
+                extent, radius = rng.uniform(0.06, 0.16) + bearer.radii[at], rng.uniform(0.0015, 0.0025)
+                self.branches.append(self.sprout(bearer, at, "twig", unit(direction + 0.3 * UP), extent, radius))
+
+
+class _OpenCentre(Grower):
+    def __init__(self, rng: np.random.Generator) -> None:
+        super().__init__(rng, rng.uniform(0.4, 1.4))
+        self.spacing = rng.uniform(0.17, 0.34)
 
     def direction(self, habit: str, parent: Branch, fork: int) -> np.ndarray:
         rng, tangent = self.rng, parent.tangents[fork]
         outward = np.arctan2(tangent[1], tangent[0])
-        if not self.open_centred:
-            return unit(across(rng.normal(size=3) + 0.7 * UP, tangent) + 0.3 * tangent)
         if habit == "upright":
             return heading(rng.uniform(0, 2 * np.pi), rng.uniform(0, 11))
         if habit == "centripetal":
@@ -107,8 +166,8 @@ class _Grower:
             shoot = self.sprout(parent, fork, "shoot", self.direction(habit, parent, fork), extent, radius)
             chord = shoot.at(np.array(pruning_rules.CHORD)) - shoot.points[0]
             name = pruning_rules.classify(chord, parent.tangents[fork], shoot.points[0], radius / room)
-            if name or not self.open_centred:
-                shoot.class_name = name if name and self.open_centred else "retained"
+            if name:
+                shoot.class_name = name
                 self.branches.append(shoot)
                 return
 
@@ -117,31 +176,20 @@ class _Grower:
         self.branches.append(limb)
         taken: list[int] = []
         if parent.role == "trunk":
-            taken = self.forks(limb, rng.uniform(0.4, 0.8), rng.uniform(0.7, 1.2) if self.open_centred else 0.45, 0.7)
+            taken = self.forks(limb, rng.uniform(0.4, 0.8), rng.uniform(0.7, 1.2), 0.7)
             for number, at in enumerate(taken):
                 azimuth = np.arctan2(direction[1], direction[0]) + (-1) ** number * rng.uniform(0.9, 1.25)
                 reach = np.clip(0.5 * (extent - limb.arc[at]), 0.6, 1.5)
-                tilt = rng.uniform(58, 74 if self.open_centred else 105)
+                tilt = rng.uniform(58, 74)
                 self.limb(limb, at, heading(azimuth, tilt), reach, limb.radii[at] * rng.uniform(0.5, 0.7))
         for at in self.forks(limb, rng.uniform(0.15, 0.35), self.spacing, 0.88):
             if all(abs(at - other) > 3 for other in taken):
                 self.shoot(limb, at)
 
-    def twigs(self, spacing: float) -> None:
-        rng = self.rng
-        for bearer in [branch for branch in self.branches[1:] if branch.class_name == "retained"]:
-            for at in self.forks(bearer, rng.uniform(0.12, 0.12 + spacing), spacing, 1):
-                direction = unit(across(rng.normal(0, 1, 3), bearer.tangents[at])) + 0.4 * bearer.tangents[at]
-                extent, radius = rng.uniform(0.06, 0.16) + bearer.radii[at], rng.uniform(0.0015, 0.0025)
-                self.branches.append(self.sprout(bearer, at, "twig", unit(direction + 0.3 * UP), extent, radius))
 
-
-def grow_tree(rng: np.random.Generator, twig_spacing: float, *, open_centred: bool = True) -> list[Branch]:
-    """Grow a tree's branches, parents first. Fruiting twigs grow on retained wood, `twig_spacing` metres apart.
-
-    A tree that is not `open_centred` has a central leader or level cordons, to which the pruning rules do not apply.
-    """
-    grower, height = _Grower(rng, open_centred), 2 + 3 * rng.random() ** 2
+def grow_tree(rng: np.random.Generator, twig_spacing: float) -> list[Branch]:
+    """Grow an open-centred tree's branches, parents first, with fruiting twigs `twig_spacing` metres apart."""
+    grower, height = _OpenCentre(rng), 2 + 3 * rng.random() ** 2
     girth = (0.012 + 0.008 * height) * rng.uniform(0.75, 1.25)
     line = grower.curve(
         np.array([0, 0, -0.05]), heading(rng.uniform(0, 7), rng.uniform(0, 8)), rng.uniform(0.5, 0.9), 0.06
@@ -154,10 +202,6 @@ def grow_tree(rng: np.random.Generator, twig_spacing: float, *, open_centred: bo
         fork = len(line) - 1 - (int(rng.integers(7)) if number else 0)
         extent = (height - 0.3 - line[-1, 2]) / np.cos(np.radians(min(tilt, 50)))
         radius = girth * rng.uniform(0.5, 0.75)
-        if not open_centred:
-            tilt, radius = (
-                (rng.uniform(78, 95), radius * rng.uniform(0.7, 1.4)) if number else (rng.uniform(0, 25), girth)
-            )
         grower.limb(trunk, fork, heading(azimuth, tilt), extent, radius)
     grower.twigs(twig_spacing)
     return grower.branches

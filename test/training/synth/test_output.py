@@ -15,7 +15,7 @@ from zb_perception.geometry.vectors import transformed
 from zb_perception.io.coco import read_data_set
 from zb_perception.messages import cdr
 from zb_perception.messages.images import compressed_to_rgb
-from zb_training.synth.orchard import Choices, Orchard
+from zb_training.synth.orchard import Choices, Orchard, View
 from zb_training.synth.stereo import stereo_depth
 
 
@@ -56,8 +56,8 @@ def test_a_seed_gives_the_same_view_in_any_process_and_another_seed_does_not(fol
     assert not np.array_equal(stored, other)
 
 
-def measured(depth_m, camera, rng):
-    return stereo_depth(SimpleNamespace(camera=camera, rendering=SimpleNamespace(depth_m=depth_m), right=None), rng)
+def measured(depth_m, camera, rng, noise_px=0.15):
+    return stereo_depth(View(camera, None, SimpleNamespace(depth_m=depth_m), None, None, noise_px), rng)
 
 
 def test_matched_stereo_reads_the_scene_and_is_not_the_noise_model():
@@ -73,7 +73,7 @@ def test_stereo_noise_grows_with_range_and_thin_wood_bleeds():
     camera, rng = Camera(900, 900, 640, 360, 1280, 720), np.random.default_rng(0)
     for range_m in (0.4, 0.8):
         depth = measured(np.full((720, 1280), range_m, np.float32), camera, rng)
-        assert depth[depth > 0].std() == pytest.approx(0.2 * range_m**2 / (900 * 0.05), rel=0.1)
+        assert depth[depth > 0].std() == pytest.approx(0.15 * range_m**2 / (900 * 0.05), rel=0.1)
     scene = np.full((720, 1280), 2, np.float32)
     scene[:, 600:606] = 0.5
     depth = measured(scene, camera, rng)
