@@ -26,7 +26,7 @@ def _lobed_outline(rng: np.random.Generator) -> np.ndarray:
 
 def leaf_colour(rng: np.random.Generator) -> np.ndarray:
     """Draw a random leaf colour, in linear RGB."""
-    return colour(rng, (72, 135), (0.35, 0.8), (0.33, 0.66))
+    return colour(rng, (70, 125) if rng.random() < 0.85 else (110, 150), (0.35, 0.75), (0.3, 0.62))
 
 
 def add_blades(
@@ -74,11 +74,11 @@ def leaves(branches: list[Branch], rng: np.random.Generator, tint: np.ndarray, k
     density, most, stalk_m = {
         "pinnate": (0.025 / rng.uniform(0.025, 0.08), 4000, (0.06, 0.13)),
         "simple": (log_uniform(rng, 0.8, 3.5), 7000, (0.015, 0.06)),
-        "lobed": (rng.uniform(0.45, 1), 1200, (0.05, 0.14)),
+        "lobed": (rng.uniform(0.5, 1.2), 1500, (0.05, 0.14)),
     }[kind]
     odds = density * ((wood.radii[:, 0] < (0.012 if kind == "simple" else 0.007)) & (wood.arcs[:, 1] > 0.04))
     if kind == "lobed":  # Growers thin the leaves around the bunches.
-        odds *= np.where(wood.arcs[:, 0] < rng.uniform(0.2, 0.45), rng.uniform(0.1, 0.7), 1)
+        odds *= np.where(wood.arcs[:, 0] < rng.uniform(0.28, 0.5), log_uniform(rng, 0.07, 0.6), 1)
     rows = np.repeat(np.arange(len(odds)), (odds * min(1, most / odds.sum()) + rng.random(len(odds))).astype(int))
     starts, tangents = wood.starts[rows], wood.tangents[rows]
     ways = unit(sideways_of(tangents, rng) + 0.4 * tangents - 0.15 * UP)

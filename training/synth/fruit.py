@@ -11,10 +11,10 @@ from zb_training.synth.pruning_rules import UP
 from zb_training.synth.textures import MOTTLE
 from zb_training.synth.tree import Branch
 
-_GREEN = (58, 105), (0.35, 0.72), (0.5, 0.85)
+_GREEN = (60, 105), (0.3, 0.68), (0.55, 0.88)
 _RED = (-18, 14), (0.55, 0.9), (0.45, 0.85)
 _PURPLE = (-60, -10), (0.3, 0.75), (0.2, 0.5)
-_BLUE_BLACK = (-135, -60), (0.15, 0.5), (0.15, 0.42)
+_BLUE_BLACK = (-135, -60), (0.15, 0.5), (0.2, 0.48)
 _YELLOW = (45, 70), (0.4, 0.7), (0.6, 0.88)
 _MAX_PANICLES, _MAX_BUNCHES = 300, 110
 
@@ -75,18 +75,18 @@ def bear_fruit(branches: list[Branch], rng: np.random.Generator, *, pepper: bool
     """Grow clusters at the twigs' tips. With `pepper` false, they are hanging bunches of larger berries."""
     parts = Parts()
     clusters: list[Cluster] = []
-    radius = rng.uniform(0.002, 0.0025) if pepper else rng.uniform(0.004, 0.0085)
+    radius = rng.uniform(0.002, 0.0025) if pepper else rng.uniform(0.005, 0.009)
     palette = (
         (_GREEN, _RED, _RED, _PURPLE) if pepper else (*[_GREEN] * 5, _YELLOW, _RED, _PURPLE, _BLUE_BLACK, _BLUE_BLACK)
     )
     kind = palette[rng.integers(len(palette))]
     ripe, other = (
         colour(rng, *kind),
-        colour(rng, *(kind if rng.random() < 0.6 else (_GREEN, _RED, _PURPLE)[rng.integers(3)])),
+        colour(rng, *(kind if rng.random() < (0.6 if pepper else 0.8) else (_GREEN, _RED, _PURPLE)[rng.integers(3)])),
     )
-    surface = Surface(MOTTLE, 4000, rng.uniform(0.03, 0.6), rng.uniform(0, 0.5), 0.08)
-    stem, crop, shade = colour(rng, (10, 90), (0.4, 0.7), (0.35, 0.6)), rng.uniform(0.45, 0.95), rng.uniform(0.5, 2.5)
-    twigs, fill = [branch for branch in branches if branch.role == "twig"], rng.uniform(0.3, 1)
+    surface = Surface(MOTTLE, 4000, rng.uniform(0.03, 0.6), rng.uniform(0.1, 0.9), 0.08)
+    stem, crop, shade = colour(rng, (10, 90), (0.4, 0.7), (0.35, 0.6)), rng.uniform(0.45, 0.95), rng.uniform(0.3, 2)
+    twigs, fill = [branch for branch in branches if branch.role == "twig"], rng.uniform(0.25, 1.3)
     crop = min(crop, (_MAX_PANICLES if pepper else _MAX_BUNCHES) / len(twigs))
     for twig in twigs:
         if rng.random() > crop:

@@ -39,8 +39,8 @@ class Light(NamedTuple):
             sky * rng.uniform(0.2, 0.8) * np.array([1.1, 1, 0.75]),
             rng.uniform(0.3, 1),
             np.full(3, rng.uniform(0.1, 0.7) * (rng.random() < 0.08)),
-            0.06 * rng.random() ** 2,
-            rng.uniform(0.7, 1.2) if rng.random() < 0.45 else rng.uniform(1.2, 4),
+            0.045 * rng.random() ** 3,
+            rng.uniform(0.8, 1.3) if rng.random() < 0.5 else rng.uniform(1.2, 4),
             rng.uniform(0.7, 1.4),
         )
 

@@ -22,7 +22,7 @@ try:
 except ImportError as error:
     raise ZbError("the renderer needs LLVM's library: on Debian or Ubuntu, run apt install llvm") from error
 
-_TILE, _WAVE_SCALE = 4, 0.13
+_TILE, _WAVE_SCALE, _HAZE_DEPTH_M = 4, 0.13, 20
 
 
 class Rendering(NamedTuple):
@@ -140,10 +140,12 @@ class Stage:
         shine = glint * (dr.select(lit, sunlight, 0) + 0.3 * ambient) + sheen * _opaque(light.skylight)
         shine += lamplight * dr.power(head_on, 30)
         radiance = tint * texture * (ambient + dr.select(lit, direct * sunlight, 0)) + values[columns.GLOSS] * shine
-        radiance = dr.lerp(_opaque(light.skylight) * 0.4, radiance, dr.exp(-hit.t * _opaque(light.haze)))
         # Only the sky is bright in blue.
-        horizon = texture * dr.lerp(_opaque(light.land), _opaque(light.sky), _clip(4 * texture.z - 1.2, 0, 1))
-        return dr.select(found, radiance, horizon), hit.t, values[columns.OWNER]
+        sky = dr.select(found, 0, _clip(4 * texture.z - 1.2, 0, 1))
+        radiance = dr.select(found, radiance, texture * _opaque(light.land))
+        clear = dr.exp(-_clip(hit.t, 0, _HAZE_DEPTH_M) * _opaque(light.haze))
+        radiance = dr.lerp(_opaque(light.skylight) * 0.4, radiance, clear)
+        return dr.lerp(radiance, texture * _opaque(light.sky), sky), hit.t, values[columns.OWNER]
 
     def render(self, camera: Camera, world_from_camera: np.ndarray, light: Light) -> Rendering:
         """Render a view.

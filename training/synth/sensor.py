@@ -10,8 +10,23 @@ from zb_training.synth.render import Rendering
 
 _WHITE = 1.9
 """The exposed radiance at which the sensor is full."""
-_MAX_DAY_GAIN = 4
-"""A scene that needs more is lit by a lamp, and the camera exposes for what the lamp shows."""
+
+
+def _sunk(depth_m: np.ndarray, radius_px: int, reach_m: float) -> np.ndarray:
+    """Return how deep each pixel lies in the shade of its neighbours at `radius_px`, from 0 to 1.
+
+    Opposite neighbours count together, so a slope has no shade. One more than `reach_m` in front casts none.
+    """
+    (height, width), padded = depth_m.shape, np.pad(depth_m, radius_px, mode="edge")
+    shade, slant = np.zeros_like(depth_m), round(0.6 * radius_px)
+    for down, right in ((0, radius_px), (radius_px, 0), (slant, slant), (slant, -slant)):
+        one, other = (
+            depth_m - padded[radius_px + sign * down :, radius_px + sign * right :][:height, :width] for sign in (-1, 1)
+        )
+        shade += np.clip((one + other) * (6 / reach_m), 0, 1) * np.clip(
+            2 - np.maximum(one, other) * (2 / reach_m), 0, 1
+        )
+    return shade / 4
 
 
 class Sensor(NamedTuple):
@@ -33,41 +48,44 @@ class Sensor(NamedTuple):
     """The share of the light that the lens scatters, which veils the shadows."""
     vignette: float
     contrast: float
+    sky_weight: float
+    """How much the sky counts when the camera meters. With none, it burns out."""
     jpeg_quality: int
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> Self:
         """Draw a random sensor."""
         return cls(
-            exposure=0.2 * np.exp(rng.normal(0, 0.38)),
-            gains=np.exp(rng.normal(0, 0.06 if rng.random() < 0.7 else 0.15, 3)),
-            saturation=rng.uniform(0.65, 1.12),
+            exposure=0.18 * np.exp(rng.normal(0, 0.35)),
+            gains=np.exp(rng.normal(0, 0.05 if rng.random() < 0.7 else 0.14, 3)),
+            saturation=rng.uniform(0.62, 1.05),
             gamma=rng.uniform(1.8, 2.5),
             crevices=rng.uniform(0.4, 1.8),
             far_blur=log_uniform(rng, 0.6, 3.5) * (rng.random() < 0.5),
             blur=rng.uniform(0.4, 1.1) * (rng.random() < 0.2),
             smear=rng.normal(0, 1.5, 2) * (rng.random() < 0.12),
-            sharpen=rng.uniform(0, 1.2),
+            sharpen=1.2 * rng.random() ** 2,
             noise=rng.uniform(0, 2.5) ** 2,
             glare=0.2 * rng.random() ** 3,
             vignette=0.5 * rng.random() ** 2,
             contrast=rng.uniform(0, 0.6),
+            sky_weight=rng.random() ** 2,
             jpeg_quality=int(rng.integers(45, 100)),
         )
 
     def _shaded(self, rendering: Rendering, scale: float) -> np.ndarray:
         """Stand in for ambient occlusion and depth of field, from the depth image."""
         depth = np.minimum(rendering.depth_m, 50)
-        near = np.minimum(depth, 3)
-        behind = near - cv2.blur(cv2.erode(near, np.ones((3, 3))), (round(2 * scale) * 2 + 1,) * 2)
-        # Only what lies just behind its neighbours is in their shade.
-        crevice = np.clip(behind * 90, 0, 1) * np.clip(1.5 - behind * 15, 0, 1) * (depth < 2.5)
-        image = rendering.radiance * cv2.blur(np.exp(-self.crevices * crevice), (2, 2))[..., None]
+        near, size_wh = np.minimum(depth, 4), depth.shape[::-1]
+        crevices = _sunk(near, max(round(2.5 * scale), 1), 0.06)
+        hollows = cv2.resize(cv2.blur(_sunk(near[::3, ::3], max(round(5 * scale), 1), 0.25), (2, 2)), size_wh)
+        shade = np.exp(-self.crevices * (1.3 * crevices + 0.8 * hollows) * np.clip(2 - near / 1.5, 0, 1))
+        image = rendering.radiance * cv2.merge([shade] * 3)
         if not self.far_blur:
             return image
         far = np.clip((depth - 1.6) / 1.5, 0, 1)
         weights = cv2.GaussianBlur(far, (0, 0), self.far_blur * scale) + 1e-4
-        soft = cv2.GaussianBlur(image * far[..., None], (0, 0), self.far_blur * scale) / weights[..., None]
+        soft = cv2.GaussianBlur(image * cv2.merge([far] * 3), (0, 0), self.far_blur * scale) / cv2.merge([weights] * 3)
         share = cv2.erode(far, np.ones((3, 3)))
         return cv2.blendLinear(image, soft, 1 - share, share)
 
@@ -82,7 +100,7 @@ class Sensor(NamedTuple):
             kernel = np.zeros((2 * half + 1,) * 2, np.float32)
             cv2.line(kernel, (half - reach[0], half - reach[1]), (half + reach[0], half + reach[1]), 1)
             image = cv2.filter2D(image, -1, kernel / kernel.sum())
-        image = self._toned(self._through_lens(image))
+        image = self._toned(self._through_lens(image), rendering.depth_m)
         image = cv2.addWeighted(image, 1 + self.sharpen, cv2.GaussianBlur(image, (0, 0), 0.8 * scale), -self.sharpen, 0)
         grain = rng.standard_normal(image.shape[:2], np.float32) * np.float32(self.noise)
         bgr = cv2.cvtColor(cv2.add(image, cv2.merge([grain] * 3), dtype=cv2.CV_8U), cv2.COLOR_RGB2BGR)
@@ -96,12 +114,14 @@ class Sensor(NamedTuple):
         falloff = cv2.merge([1 - np.float32(self.vignette / 2) * (steps**2 + steps[:, None] ** 2)] * 3)
         return cv2.scaleAdd(cv2.resize(veil, size_wh), self.glare, image * cv2.resize(falloff, size_wh))
 
-    def _toned(self, image: np.ndarray) -> np.ndarray:
+    def _toned(self, image: np.ndarray, depth_m: np.ndarray) -> np.ndarray:
         """Apply auto exposure, white balance and the tone curve. Return floats from 0 to 255."""
-        metered = image[::8, ::8]
-        metered = metered.clip(0, 2.5 * np.percentile(metered, 70) + 0.2)
-        gain = self.exposure / max(float(np.sqrt(metered).mean()) ** 2, 1e-3)
-        gain = min(gain, 1.6 / max(float(np.percentile(metered, 97)), 1e-3)) if gain > _MAX_DAY_GAIN else gain
+        roots = np.sqrt(image[::8, ::8].clip(0, 2)).mean(2)
+        sky = np.isinf(depth_m[::8, ::8])
+        grey = np.average(roots, weights=np.where(sky, self.sky_weight + 0.01, 1))
+        highlight = np.percentile(roots * ~sky, 98) * 1.2
+        # A lamp lights little of the picture, and the camera does not let that little burn out.
+        gain = float(min(self.exposure / max(grey**2, 1e-3), _WHITE / max(highlight**2, 1e-3)))
         mix = (self.saturation * np.eye(3) + (1 - self.saturation) / 3) * self.gains * gain
         roots = cv2.convertScaleAbs(cv2.sqrt(cv2.max(cv2.transform(image, mix), 0)), alpha=255 / _WHITE**0.5)
         linear = np.linspace(0, 1, 256) ** 2 * _WHITE

@@ -70,6 +70,8 @@ class SitePicker:
         """Mostly side-on to a limb, as a robot stands to prune it."""
         # Few limbs are thin enough to have a competitor, so the camera seeks those out.
         odds = np.array([np.exp(-s.points[0, 2]) * (2.5 if s.class_name == "competitive" else 1) for s in self._shoots])
+        if self._form != "open_centre":  # A row has no ends.
+            odds *= np.exp(-2 * np.array([shoot.points[0, 0] for shoot in self._shoots]) ** 2)
         shoot = self._shoots[rng.choice(len(odds), p=odds / odds.sum())]
         assert shoot.parent is not None
         focus, tangent = shoot.points[0] + 0.06 * UP, shoot.parent.tangents[shoot.fork]

@@ -12,7 +12,7 @@ from zb_training.synth.tree import Branch, Segments, heading
 from zb_training.synth.wood import bark_colour
 
 _LEVEL = np.array([1, 1, 0])
-_FAR_LEAVES, _FAR_PIECES = 30_000, 16_000
+_FAR_LEAVES, _FAR_PIECES = 40_000, 22_000
 
 
 def _strewn(rng: np.random.Generator, count: float, spread_m: float) -> np.ndarray:
@@ -21,11 +21,11 @@ def _strewn(rng: np.random.Generator, count: float, spread_m: float) -> np.ndarr
 
 def _litter(parts: Parts, rng: np.random.Generator) -> None:
     """Add clods or stones, prunings, dead leaves and windfalls."""
-    clods, earth = _strewn(rng, 3000 * rng.random() ** 2, 1), Surface(SOIL, 900, 0, 0, 0.4)
+    clods, earth = _strewn(rng, 5000 * rng.random() ** 1.5, 0.9), Surface(SOIL, 1500, 0, 0, 0.5)
     sizes = 0.003 + rng.exponential(rng.uniform(0.002, 0.006), (len(clods), 2))
-    ends = clods + rng.normal(0, 0.008, clods.shape)
+    ends = clods + rng.normal(0, 0.012, clods.shape)
     parts.add_cones(clods, ends, sizes, varied(rng, np.ones(3), len(clods), 0.3), earth, SCENERY)
-    sticks = _strewn(rng, 700 * rng.random() ** 2, 1.1) + 0.004 * UP
+    sticks = _strewn(rng, 1200 * rng.random() ** 2, 1.1) + 0.004 * UP
     ends, tints = (
         sticks + rng.normal(0, (0.06, 0.06, 0.006), sticks.shape),
         varied(rng, colour(rng, *STRAW), len(sticks), 0.5),
@@ -62,7 +62,7 @@ def _weeds(parts: Parts, rng: np.random.Generator, bare_m: float) -> None:
 def ground(rng: np.random.Generator, row_spacing: float = 4) -> Parts:
     """Return soil, grass, or grass with a ragged strip of soil under each row along x, and what lies on it."""
     parts, cover = Parts(), rng.choice(["soil", "grass", "strips"], p=[0.27, 0.2, 0.53])
-    soil, sward = (Surface(layer, log_uniform(rng, 130, 450), 0, 0, rng.uniform(0.15, 0.45)) for layer in (SOIL, SWARD))
+    soil, sward = (Surface(layer, log_uniform(rng, 150, 600), 0, 0, rng.uniform(0.15, 0.45)) for layer in (SOIL, SWARD))
     corners = np.array([[[-80, -50, 0], [80, -50, 0], [0, 90, 0]]], float)
     parts.add_triangles(corners, np.ones(3), soil if cover == "soil" else sward, SCENERY)
     bare_m, x = rng.uniform(0.35, 1.1), 2 * np.sinh(np.linspace(-3, 3, 200))
@@ -94,11 +94,13 @@ def _coarse_tree(branches: list[Branch], rng: np.random.Generator, leaf_tint: np
     return parts
 
 
-def _planted(tree: Parts, rng: np.random.Generator, feet: list[np.ndarray], turns: np.ndarray, scale: float) -> Parts:
+def _planted(
+    tree: Parts, rng: np.random.Generator, feet: list[np.ndarray], turns: np.ndarray, scale: np.ndarray
+) -> Parts:
     parts = Parts()
     for foot, turn, shade in zip(feet, turns, varied(rng, np.ones(3), len(feet), 0.2), strict=True):
         upwards = UP * rng.uniform(0.85, 1.25) + rng.normal(0, 0.04, 3)
-        parts += tree.placed(scale * np.array([heading(turn, 90), heading(turn + np.pi / 2, 90), upwards]), foot, shade)
+        parts += tree.placed(np.array([heading(turn, 90), heading(turn + np.pi / 2, 90), upwards]) * scale, foot, shade)
     return parts
 
 
@@ -109,9 +111,10 @@ def ring_of_trees(branches: list[Branch], rng: np.random.Generator, leaf_tint: n
         return Parts()
     spread = max(length(branch.points[-1, :2]) for branch in branches)
     azimuths = 2 * np.pi * np.arange(count) / count + rng.normal(0, 0.2, count)
-    feet = [heading(azimuth, 90) * (spread + rng.uniform(2.8, 4 + count / 8)) for azimuth in azimuths]
+    feet = [heading(azimuth, 90) * (spread + rng.uniform(2.8, 3.6 + count / 12)) for azimuth in azimuths]
     tree = _coarse_tree(branches, rng, leaf_tint, count)
-    return _planted(tree, rng, feet, rng.uniform(0, 7, count), min(rng.uniform(1.5, 2.3) / spread, 1.2))
+    narrowing = min(rng.uniform(1.5, 2.3) / spread, 1.2)
+    return _planted(tree, rng, feet, rng.uniform(0, 7, count), np.array([narrowing, narrowing, rng.uniform(0.9, 1.4)]))
 
 
 def rows_of_trees(
@@ -130,7 +133,7 @@ def rows_of_trees(
     parts.add_cones(posts, posts + rng.uniform(1.8, 3) * UP, np.array(rng.uniform(0.015, 0.055)), tint, plain, SCENERY)
     hoses = np.array([(-12, row * row_spacing, rng.uniform(0, 0.45)) for row in rows])
     parts.add_cones(hoses, hoses * (-1, 1, 1), np.array(0.009), np.full(3, 0.02), plain, SCENERY)
-    return parts + _planted(_coarse_tree(branches, rng, leaf_tint, len(feet)), rng, feet, turns, 1)
+    return parts + _planted(_coarse_tree(branches, rng, leaf_tint, len(feet)), rng, feet, turns, np.ones(3))
 
 
 def cloth(centre: np.ndarray, facing: np.ndarray, rng: np.random.Generator) -> Parts:

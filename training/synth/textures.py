@@ -14,7 +14,7 @@ LEAF_TEXELS = 150
 """The length of LEAF's midrib, which starts at the texture's origin."""
 EARTH = (12, 42), (0.12, 0.6), (0.35, 0.78)
 STRAW = (30, 55), (0.15, 0.45), (0.6, 0.9)
-GRASS = (62, 125), (0.3, 0.75), (0.35, 0.7)
+GRASS = (60, 115), (0.3, 0.7), (0.35, 0.7)
 _WHITE = np.ones(3)
 
 
@@ -65,14 +65,14 @@ def _leaf(rng: np.random.Generator, lobed: bool) -> np.ndarray:
             ends = lines * np.exp(1j * turn) * LEAF_TEXELS
             cv2.polylines(veins, (np.stack([ends.real, ends.imag], -1) + SIDE // 2).astype(np.int32), False, value, 2)
     share = np.roll(cv2.blur(veins, (2, 2)), (SIDE // 2, SIDE // 2), (0, 1)) * np.float32(rng.uniform(0.2, 1.2) / 255)
-    quilting = embossed(cv2.blur(share, (7, 7))) * rng.uniform(0, 0.06)
+    quilting = embossed(cv2.blur(share, (7, 7))) * rng.uniform(0, 0.035)
     return shaded(cv2.merge([1 + 1.3 * share, 1 + share, 1 + 0.8 * share]), 0.08 * noise(rng, 1) + quilting)
 
 
 def _soil(rng: np.random.Generator) -> np.ndarray:
     earth = colour(rng, *EARTH)
-    image = patches(rng, earth, earth * 0.6 if rng.random() < 0.6 else colour(rng, *GRASS), noise(rng, 1.3) - 0.6)
-    image = shaded(image, embossed(noise(rng, rng.uniform(1, 1.6), side=SIDE)) * rng.uniform(0.1, 0.5))
+    image = patches(rng, earth, earth * 0.6 if rng.random() < 0.6 else colour(rng, *GRASS), noise(rng, 1.1) - 0.8)
+    image = shaded(image, embossed(noise(rng, rng.uniform(1, 1.6), side=SIDE)) * rng.uniform(0.15, 0.6))
     scatter(rng, image, earth * 1.2, int(rng.integers(3000)), (1.5, 1.5), 3)
     scatter(rng, image, colour(rng, *STRAW), int(9000 * rng.random() ** 3), (rng.uniform(3, 12),) * 2, 1)
     return image
@@ -92,8 +92,8 @@ def _waves(rng: np.random.Generator) -> np.ndarray:
 
 def _far_trees(rng: np.random.Generator, image: np.ndarray, leaf_tint: np.ndarray | None) -> None:
     """Paint a wood or an orchard's far rows: stems that fork three times, with or without leaves."""
-    bark, height = colour(rng, (5, 45), (0.1, 0.45), (0.2, 0.58)), log_uniform(rng, 10, 70)
-    starts = rng.uniform((0, SIDE / 2), (SIDE, SIDE / 2 + 4), (int(rng.uniform(1200, 4000) / height), 2))
+    bark, height = colour(rng, (5, 45), (0.1, 0.45), (0.2, 0.58)), log_uniform(rng, 14, 100)
+    starts = rng.uniform((0, SIDE / 2), (SIDE, SIDE / 2 + 4), (int(rng.uniform(1500, 5000) / height), 2))
     spans = rng.normal((0, -height), (0.08 * height, 0.3 * height), starts.shape)
     for level in range(4):
         strokes(rng, image, bark, starts, spans, 2 if level == 0 and height > 25 else 1)
@@ -107,12 +107,14 @@ def _far_trees(rng: np.random.Generator, image: np.ndarray, leaf_tint: np.ndarra
 
 def _horizon(rng: np.random.Generator, leaf_tint: np.ndarray | None) -> np.ndarray:
     sine = np.linspace(HORIZON_SINE, -HORIZON_SINE, SIDE, dtype=np.float32)[:, None]
-    blue = colour(rng, (205, 222), (0.03, 0.75), (0.85, 1)) * rng.uniform(0.8, 1.4)
+    blue = colour(rng, (205, 222), (0.4, 0.75) if rng.random() < 0.45 else (0.02, 0.3), (0.85, 1)) * rng.uniform(
+        0.8, 1.4
+    )
     image = patches(rng, blue, np.full(3, rng.uniform(0.7, 1.4)), 0.7 * noise(rng, 1.7, 2.5) - 2 * sine)
     first, second = (colour(rng, (20, 130), (0.1, 0.5), (0.2, 0.55)) for _ in range(2))
     land = shaded(patches(rng, first, second, noise(rng, 1.2, 3)), noise(rng, 0.7) * rng.uniform(0.1, 0.5))
     land += (blue * 0.15 * rng.random() ** 2).astype(np.float32)
-    ridge = rng.uniform(0.1, 0.6) ** 2 * (1 + 0.3 * noise(rng, rng.uniform(1.6, 2.4))[:1])
+    ridge = rng.uniform(0.1, 0.6) ** 2 * (1 + 0.2 * noise(rng, rng.uniform(2, 2.8))[:1])
     cv2.copyTo(land, (sine < np.maximum(ridge, 0.01)).view(np.uint8), image)
     for _ in range(rng.choice(3, p=[0.15, 0.45, 0.4])):
         _far_trees(rng, image, leaf_tint)

@@ -44,21 +44,21 @@ def grow_central_leaders(rng: np.random.Generator, twig_spacing: float) -> list[
 
 def grow_cordons(rng: np.random.Generator, *, fruiting: bool) -> list[Branch]:
     """Grow a vine: two level arms that bear canes. If it is `fruiting`, a cane has twigs for bunches near its base."""
-    grower, girth = Grower(rng, rng.uniform(1, 2.2)), rng.uniform(0.016, 0.036)
+    grower, girth = Grower(rng, rng.uniform(1, 2.2)), rng.uniform(0.02, 0.042)
     trunk, spacing = _trunk(grower, 0, rng.uniform(0.55, 1.15), girth, 0.9), rng.uniform(0.08, 0.2)
     sprawl, stout = rng.uniform(0.1, 0.3 if fruiting else 0.7), 1 if fruiting else log_uniform(rng, 0.9, 2.5)
     for side in (-1, 1):
-        line = grower.curve(trunk.points[-1], side * ROW, rng.uniform(1.2, 1.6), 0.1)
+        line = grower.curve(trunk.points[-1], side * ROW, rng.uniform(1.4, 1.8), 0.1)
         # An arm rises from the trunk to its wire, and is tied to it.
         share = np.linspace(0, 1, len(line))[:, None]
         line += rng.uniform(0, 0.15) * np.tanh(9 * share) * UP - share * (line[-1] - line[0]) * (0, 1, 1)
-        radii = girth * np.linspace(rng.uniform(0.65, 0.9), rng.uniform(0.35, 0.6), len(line))
+        radii = girth * np.linspace(rng.uniform(0.65, 0.9), rng.uniform(0.45, 0.65), len(line))
         grower.branches.append(arm := Branch(line, radii, "limb", trunk, len(trunk.points) - 1))
         for at in grower.forks(arm, 0.06, spacing, 1):
             for _ in range(rng.integers(1, 3)):
                 aim, radius = UP + rng.normal(0, sprawl, 3) * (1.3, 0.7, 0.5), rng.uniform(0.003, 0.0058) * stout
                 cane = _grow(grower, arm, at, "shoot", aim, rng.uniform(0.6, 1.2), radius)
-                for fork in rng.integers(3, 14, rng.integers(1, 3)) if fruiting else rng.integers(4, 22, 1):
+                for fork in rng.integers(4, 14, rng.integers(1, 3)) if fruiting else rng.integers(4, 22, 1):
                     extent = rng.uniform(0.025, 0.06 if fruiting else 0.25)
                     _grow(grower, cane, fork, "twig", sideways_of(cane.tangents[fork], rng), extent, 0.002)
     return grower.branches

@@ -16,7 +16,7 @@ _THICK_M = 0.011
 def bark_colour(rng: np.random.Generator) -> np.ndarray:
     """Draw a random colour of old bark: grey, brown or red, from pale to nearly black."""
     if rng.random() < 0.45:
-        return colour(rng, (-30, 60), (0.02, 0.2), (0.3, 0.75))
+        return colour(rng, (-20, 60), (0.02, 0.2), (0.33, 0.8))
     return colour(rng, (0, 45), (0.12, 0.5), (0.15, 0.65))
 
 
@@ -52,10 +52,11 @@ class _Bark:
         """Add the wood itself. Thick wood is lumpy, and flares at the ground."""
         rng, wood = self.rng, self.wood
         phases = rng.uniform(0, 7, (wood.branch[-1] + 1, 1, 4))[wood.branch]
-        lumps = np.sin(wood.arcs[..., None] * rng.uniform(12, 110, 4) + phases).sum(2) * (0.008 + 0.07 * self.gnarl)
+        lumps = np.sin(wood.arcs[..., None] * rng.uniform(8, 80, 4) + phases).sum(2) * (0.008 + 0.07 * self.gnarl)
         heights = np.column_stack([wood.starts[:, 2], wood.ends[:, 2]])
         flare = rng.uniform(0, 0.5) * np.exp(-np.abs(heights) / 0.08)
-        radii = wood.radii * (1 + (lumps + flare) * np.clip(wood.radii / _THICK_M - 1, 0, 1))
+        swell = lumps * np.minimum(wood.radii, 0.025) + flare * wood.radii
+        radii = wood.radii + swell * np.clip(wood.radii / _THICK_M - 1, 0, 1)
         self._add(np.arange(len(radii)), wood.starts, wood.ends, radii, 1)
         rows = self.parts.cones[-1]
         rows[:, columns.ALONG] = wood.arcs[:, 0] + phases[:, 0, 0]
@@ -125,7 +126,7 @@ def add_bark(branches: list[Branch], rng: np.random.Generator, *, pepper: bool, 
     bark.stems()
     bark.scars()
     bark.buds(spacing, rng.uniform(1.02, 1.12) if pepper else rng.uniform(1.1, 1.45))
-    bark.burrs(np.full(len(bark.radii), 0.01 + 0.15 * bark.gnarl), 3 if pepper else 6, 0.7 if pepper else 0.9)
+    bark.burrs(np.full(len(bark.radii), 0.015 + 0.25 * bark.gnarl), 3 if pepper else 6, 0.7 if pepper else 0.9)
     if pepper:
         bark.thorns(spacing)
     elif not vine:
