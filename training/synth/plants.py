@@ -26,7 +26,7 @@ class Plant(NamedTuple):
     def draw(cls, rng: np.random.Generator, season: Season, pepper_only: bool) -> Self:
         """Draw a random plant, in `season` unless that is "any"."""
         if season == "any":
-            season = "summer" if rng.random() < (0.42 if pepper_only else 0.54) else "winter"
+            season = "summer" if rng.random() < (0.42 if pepper_only else 0.5) else "winter"
         odds = np.array([shares[season == "winter"] for shares in _SHARES.values()])
         plant = _PEPPER if pepper_only else list(_SHARES)[rng.choice(len(odds), p=odds / odds.sum())]
         return cls(*plant[:3], season)
@@ -35,12 +35,12 @@ class Plant(NamedTuple):
 _PEPPER = Plant("open_centre", "pinnate", "panicle")
 # Per cent of the scenes in summer, and in winter.
 _SHARES = {
-    _PEPPER: (32, 56),
+    _PEPPER: (34, 60),
     Plant("open_centre", "simple", "bunch"): (3, 0),
-    Plant("open_centre", "simple", "pome"): (4, 6),
+    Plant("open_centre", "simple", "pome"): (3, 3),
     Plant("open_centre", "simple", "cherry"): (3, 0),
-    Plant("central_leader", "simple", "pome"): (19, 26),
+    Plant("central_leader", "simple", "pome"): (19, 27),
     Plant("central_leader", "simple", "cherry"): (4, 0),
-    Plant("central_leader", "simple", "blossom"): (6, 0),
-    Plant("cordon", "lobed", "bunch"): (29, 12),
+    Plant("central_leader", "simple", "blossom"): (5, 0),
+    Plant("cordon", "lobed", "bunch"): (29, 10),
 }

@@ -66,7 +66,7 @@ class Sensor(NamedTuple):
             smear=rng.normal(0, 1.5, 2) * (rng.random() < 0.12),
             sharpen=1.2 * rng.random() ** 2,
             noise=rng.uniform(0, 2.5) ** 2,
-            glare=0.2 * rng.random() ** 3,
+            glare=0.15 * rng.random() ** 5,
             vignette=0.5 * rng.random() ** 2,
             contrast=rng.uniform(0, 0.6),
             sky_weight=rng.random() ** 2,

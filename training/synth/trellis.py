@@ -48,7 +48,7 @@ def grow_cordons(rng: np.random.Generator, *, fruiting: bool) -> list[Branch]:
     trunk, spacing = _trunk(grower, 0, rng.uniform(0.55, 1.15), girth, 0.9), rng.uniform(0.08, 0.2)
     sprawl, stout = rng.uniform(0.1, 0.3 if fruiting else 0.7), 1 if fruiting else log_uniform(rng, 0.9, 2.5)
     for side in (-1, 1):
-        line = grower.curve(trunk.points[-1], side * ROW, rng.uniform(1.4, 1.8), 0.1)
+        line = grower.curve(trunk.points[-1], side * ROW, rng.uniform(1.4, 1.8), 0.045)
         # An arm rises from the trunk to its wire, and is tied to it.
         share = np.linspace(0, 1, len(line))[:, None]
         line += rng.uniform(0, 0.15) * np.tanh(9 * share) * UP - share * (line[-1] - line[0]) * (0, 1, 1)
