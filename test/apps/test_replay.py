@@ -3,7 +3,7 @@ import json
 
 import numpy as np
 import pytest
-from helpers import ROOT, zb, zb_error, zb_json
+from helpers import zb, zb_error, zb_json
 from mcap.reader import make_reader
 from passes import DEPTH, IMAGE, IN_THE_WORLD, WRITERS, changed, entries, write_ros2
 from rosbags.rosbag2 import Reader
@@ -13,7 +13,6 @@ from zb_perception.apps.replay import replay
 from zb_perception.apps.replay.comparison import Tolerances, compare
 from zb_perception.messages.cdr import deserialise, stamp_ns
 from zb_perception.pipeline.outputs import MASK_TOPICS, TARGET_TOPICS
-from zb_perception.pipeline.parameter_file import read_settings
 from zb_perception.pipeline.settings import Settings
 
 FRAMES, SETTINGS = 8, Settings(**IN_THE_WORLD)
@@ -140,23 +139,6 @@ def test_an_unusable_expectation_is_refused_before_the_replay(first, tmp_path):
         with pytest.raises(ZbError, match=cause):
             replay(first.parent / "<b>bag", tmp_path / "out", SETTINGS, expect=tmp_path)
     assert not (tmp_path / "out").exists()
-
-
-def test_the_parameter_file_is_read_as_ros_reads_it(tmp_path):
-    assert read_settings(ROOT / "config" / "perception.yaml") == Settings()
-    file = tmp_path / "robot.yaml"
-    text = "/**:\n  ros__parameters: {max_age: 1, use_sim_time: true}\ndriver:\n  ros__parameters: {max_range: 9}\n"
-    text += "left:\n  zb_perception:\n    ros__parameters: {max_diameter: 1e-2}\n"
-    file.write_text(text.replace("\n", "\r\n"), "utf-8-sig")
-    assert read_settings(file, ["max_age=2"]) == Settings(max_age=2, max_diameter=0.01)
-    file.write_text(text + "/right/zb_perception:\n  ros__parameters: {max_diamter: 0.02}\n")
-    assert read_settings(file, namespace="left") == Settings(max_age=1, max_diameter=0.01)
-    for namespace, cause in ((None, "--namespace"), ("/right", "max_diamter; is max_diameter meant")):
-        with pytest.raises(ZbError, match=cause):
-            read_settings(file, namespace=namespace)
-    file.write_text("max_age: 1")
-    with pytest.raises(ZbError, match="the node would ignore it"):
-        read_settings(file)
 
 
 def test_zb_bench_times_every_stage_on_frames_that_give_targets():

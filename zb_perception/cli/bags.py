@@ -13,12 +13,16 @@ from zb_perception.inference.backends.interface import BackendName
 
 _Bag = Annotated[Path, typer.Argument(help="A bag's folder, or an .mcap, .db3 or ROS 1 .bag file.")]
 _Topic = Annotated[str | None, typer.Option(help="The topic, where the bag has several candidates.")]
-_ParamsFile = Annotated[Path | None, typer.Option("--params-file", "--params", help="The node's parameter file.")]
+_ParamsFile = Annotated[
+    list[Path] | None, typer.Option("--params-file", "--params", help="The node's parameter file. A later one wins.")
+]
 _Overrides = Annotated[
     list[str] | None, typer.Option("--set", "-p", metavar="NAME=VALUE", help="A parameter: world_frame=odom.")
 ]
 _Models = Annotated[str | None, typer.Option(help="A model file, or several with commas. Default: the starter.")]
-_Namespace = Annotated[str | None, typer.Option(help="Which node of the parameter file, if it has several.")]
+_Namespace = Annotated[
+    str | None, typer.Option(help="The node's namespace, where the parameter file or bag has several.")
+]
 _MAX_LINES = 30
 
 
@@ -116,6 +120,7 @@ def bench(
     image: _Topic = None,
     camera_info: _Topic = None,
     depth: _Topic = None,
+    namespace: _Namespace = None,
     frames: Annotated[int, typer.Option(min=1, max=10**5)] = 110,
     width: Annotated[int, typer.Option(min=160, max=4096, help="Of the demo pass's frames.")] = 1280,
     as_json: Json = False,
@@ -125,5 +130,5 @@ def bench(
     from zb_perception.pipeline.parameter_file import read_settings
 
     defaults = [] if bag else timing.DEMO_PARAMETERS
-    settings = read_settings(params_file, [*defaults, *(overrides or ())], model=model, backend=backend)
+    settings = read_settings(params_file, [*defaults, *(overrides or ())], namespace, model=model, backend=backend)
     report(timing.bench(settings, bag, (image, camera_info, depth), frames, width), as_json)

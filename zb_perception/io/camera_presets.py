@@ -5,11 +5,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
 from pydantic import Field
 
 from zb_perception.common.schema import Schema
 from zb_perception.errors import ZbError
+from zb_perception.io.yaml_text import read_mapping
 
 
 class ColourStream(Schema):
@@ -63,7 +63,7 @@ def camera_presets() -> dict[str, CameraPreset]:
     """Return the presets by name: each driver, such as `realsense`, and each model, such as `realsense_d405`."""
     presets = {}
     for path in sorted(Path(str(files("zb_config")), "cameras").glob("*.yaml")):
-        presets[path.stem] = family = CameraPreset.parse(yaml.safe_load(path.read_bytes()), source=path)
+        presets[path.stem] = family = CameraPreset.parse(read_mapping(path), source=path)
         for name, model in family.models.items():
             presets[f"{path.stem}_{name}"] = family.model_copy(update={"models": {name: model}})
     return presets

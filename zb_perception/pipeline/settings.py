@@ -1,8 +1,8 @@
 """The node's parameters."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from zb_perception.common.schema import Schema
 from zb_perception.inference.backends.interface import BackendName
@@ -54,6 +54,14 @@ class Settings(TargetSettings, SyncSettings):
     input_timeout: float = Field(0.75, gt=0, le=3600, description="Seconds with no frame until results are withdrawn.")
     self_mask: str = Field("", description="An image that is white where the camera sees the robot's own tool.")
     autostart: bool = Field(True, description="Configure and activate at start, with no lifecycle manager.")
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_switch_for_a_number(cls, value: Any, info: ValidationInfo) -> Any:
+        """Refuse `clearance: off` and `max_range: yes`, which would otherwise be 0 and 1."""
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation in (int, float):
+            raise ValueError("expected a number")
+        return value
 
     @property
     def threshold(self) -> float | None:

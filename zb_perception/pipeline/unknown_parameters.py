@@ -15,7 +15,8 @@ def is_unknown(name: str) -> bool:
 
 
 def _intended_name(name: str) -> str | None:
-    return next(iter(difflib.get_close_matches(name.lower(), Settings.model_fields, 1, 0.85)), None)
+    """Return the parameter that is spelt nearly so, or that is indented under another name."""
+    return next(iter(difflib.get_close_matches(name.rpartition(".")[2].lower(), Settings.model_fields, 1, 0.85)), None)
 
 
 def describe_unknown(name: str) -> str:
@@ -27,8 +28,8 @@ def describe_unknown(name: str) -> str:
 class UnknownParameters:
     """Sorts the names that were given at the start. A file for several nodes also has names that are not ours.
 
-    A default must not stand in for a value that the user believes to be set. So a command stops on a misspelt name.
-    The node, which can be corrected while it runs, withholds its targets if the name is a tool's size or a limit.
+    A default must not stand in for a value that the user believes to be set. So a misspelt name in a file stops
+    the start. After one that `-p` gives, the node withholds its targets if the name is a tool's size or a limit.
     """
 
     def __init__(self, given: Iterable[str]) -> None:

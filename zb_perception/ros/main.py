@@ -5,6 +5,7 @@ import time
 from rclpy.executors import SingleThreadedExecutor
 
 from zb_perception.errors import ZbError
+from zb_perception.ros.arguments import GivenParameters
 from zb_perception.ros.node import PerceptionNode
 from zb_perception.ros.process import ros_context
 
@@ -14,8 +15,9 @@ _FAREWELL_SECONDS = 0.1
 
 def run(arguments: list[str]) -> None:
     """Run the node with these ROS arguments until SIGINT or SIGTERM."""
+    given = GivenParameters(arguments[1:])
     with ros_context(arguments) as stopping:
-        node, executor = PerceptionNode(), SingleThreadedExecutor()
+        node, executor = PerceptionNode(given), SingleThreadedExecutor()
         try:
             if node.settings.autostart:
                 node.trigger_configure()

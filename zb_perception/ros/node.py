@@ -16,11 +16,13 @@ from zb_perception.common.timings import Timings
 from zb_perception.errors import ZbError
 from zb_perception.inference.ensemble import Ensemble
 from zb_perception.io.camera_presets import camera_preset
+from zb_perception.pipeline.parameter_file import NODE_NAME
 from zb_perception.pipeline.settings import LIVE, Settings
 from zb_perception.pipeline.stages import MaskStage, StageContext, TargetStage, load
 from zb_perception.pipeline.synchronizer import FrameSynchronizer
 from zb_perception.pipeline.unknown_parameters import UnknownParameters, describe_unknown
 from zb_perception.pipeline.watchdog import Watchdog
+from zb_perception.ros.arguments import GivenParameters
 from zb_perception.ros.camera_input import CameraInput, input_topics
 from zb_perception.ros.diagnostics import Monitor
 from zb_perception.ros.mask_thread import MaskThread
@@ -35,19 +37,18 @@ _DIAGNOSE_EVERY_SECONDS = 0.2
 class PerceptionNode(LifecycleNode):
     """Configuring loads the model and makes the publishers. Activating subscribes and starts the threads."""
 
-    def __init__(self) -> None:
+    def __init__(self, given: GivenParameters) -> None:
         # rclpy refuses an unknown parameter without naming it, so that is left to `_change_settings`.
-        super().__init__(
-            "zb_perception", allow_undeclared_parameters=True, automatically_declare_parameters_from_overrides=True
-        )
+        super().__init__(NODE_NAME, allow_undeclared_parameters=True)
+        values = given.values_for(self.get_fully_qualified_name())
         self.failure = ""
         """Why the last attempt to configure failed."""
         self._models: Ensemble | None = None
         self._target_thread: TargetThread | None = None
-        self._unknown = UnknownParameters(self.get_parameters_by_prefix(""))
+        self._unknown = UnknownParameters(values)
         self._monitor: Monitor | None = None
         self._configured, self._active = ExitStack(), ExitStack()
-        self.settings = self._declare_settings()
+        self.settings = self._declare_settings(values)
         self.add_on_set_parameters_callback(self._change_settings)
         for service in self.services:
             if service.srv_type is ChangeState:
@@ -57,18 +58,16 @@ class PerceptionNode(LifecycleNode):
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(_DIAGNOSE_EVERY_SECONDS, self._diagnose, clock=self._steady)
 
-    def _declare_settings(self) -> Settings:
-        """Declare the node's parameters. What was given at the start is already declared, and that is undone first."""
+    def _declare_settings(self, values: dict[str, Any]) -> Settings:
+        """Declare the node's parameters, with the `values` that were given at the start."""
         for name in self._unknown.names:
             self.get_logger().warning(describe_unknown(name))
-        for name in filter(self.has_parameter, [*self._unknown.names, *Settings.model_fields]):
-            self.undeclare_parameter(name)
-        values = {}
+        settings = Settings.parse({k: v for k, v in values.items() if k in Settings.model_fields}, source="parameter")
         for name, field in Settings.model_fields.items():
             # With static typing ROS would refuse `score_threshold: 1` for not being a double.
             descriptor = ParameterDescriptor(description=field.description, dynamic_typing=True)
-            values[name] = self.declare_parameter(name, field.default, descriptor).value
-        return Settings.parse(values, source="parameter")
+            self.declare_parameter(name, getattr(settings, name), descriptor, ignore_override=True)
+        return settings
 
     def _change_settings(self, parameters: list[Parameter]) -> SetParametersResult:
         if unknown := [parameter.name for parameter in parameters if not self.has_parameter(parameter.name)]:

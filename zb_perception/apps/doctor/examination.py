@@ -10,7 +10,7 @@ from zb_perception.common.extras import needs_ros
 
 
 def examine(
-    params_file: Path | None,
+    params_files: list[Path] | None,
     overrides: list[str],
     options: Mapping[str, Any],
     bag_path: Path | None,
@@ -31,7 +31,7 @@ def examine(
     from zb_perception.bags.reader import Bag
     from zb_perception.pipeline.parameter_file import read_settings
 
-    settings = read_settings(params_file, overrides, **options)
+    settings = read_settings(params_files, overrides, **options)
     bag = Bag(bag_path) if bag_path else None
     yield check_ros()
     yield from computer.check_backend(settings)
