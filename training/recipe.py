@@ -33,7 +33,15 @@ class Backbone(Schema):
     pretrained: bool = Field(True, description="Start from timm's ImageNet weights.")
     freeze_norm: bool = Field(False, description="Keep the pretrained batch-norm statistics, for small batches.")
     freeze_stem: bool = Field(False, description="Keep the pretrained layers up to C2, which cost the most to train.")
+    foundation: str | None = Field(
+        None, pattern=r"^[\w.]+$", description="A frozen timm vision transformer, which then gives C4 and C5."
+    )
     norm_outputs: bool = Field(False, description="Layer-normalise C2 to C5, as Swin and ConvNeXt need.")
+
+    @property
+    def label(self) -> str:
+        """The names of its networks. Weights fit only a backbone with the same label."""
+        return f"{self.name} with {self.foundation}" if self.foundation else self.name
 
 
 class Fpn(Schema):
@@ -124,6 +132,13 @@ class Augment(Schema):
     erase: Fraction = Field(0, description="Chance of random erasing.")
 
 
+class Teaching(Schema):
+    """How the photos that `--teacher` labels are learnt from."""
+
+    share: float = Field(0.5, gt=0, lt=1, description="Share of each batch that is model-labelled.")
+    zoom: tuple[_Zoom, _Zoom] | None = Field(None, description="Their range of scales, in place of `augment.zoom`.")
+
+
 class Schedule(Schema):
     """The optimiser, the length of training and the sampling of RoIs."""
 
@@ -153,7 +168,7 @@ class Recipe(Schema):
     score_threshold: Fraction = Field(0.5, description="Default threshold, stored in the model file.")
     class_thresholds: dict[str, Fraction] = Field({}, description="Thresholds of single classes, in place of that.")
     start_from: str | None = Field(
-        None, description="Fine-tune `starter`, a run or a weights file. `null`: the backbone's own weights alone."
+        None, description="Fine-tune a shipped starter, a run or a weights file. `null`: the backbone's weights alone."
     )
     backbone: Backbone
     fpn: Fpn = Fpn()
@@ -162,6 +177,7 @@ class Recipe(Schema):
     mask_head: MaskHead = MaskHead()
     loss: Loss = Loss()
     augment: Augment = Augment()
+    teaching: Teaching = Teaching()
     schedule: Schedule = Schedule()
 
     def thresholds(self, classes: tuple[str, ...], validated: Mapping[str, float] | None = None) -> tuple[float, ...]:

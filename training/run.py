@@ -1,6 +1,7 @@
-"""A training run on disk: run.json, last.ckpt, best.ckpt and tensorboard/."""
+"""A training run on disk: run.json, last.ckpt, best.ckpt, tensorboard/ and, with a teacher, model_labelled/."""
 
 import pickle
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +19,7 @@ from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.recipe import Recipe
 
 FORMAT_VERSION = 2
-RECORD, LAST, BEST = "run.json", "last.ckpt", "best.ckpt"
+RECORD, LAST, BEST, TAUGHT = "run.json", "last.ckpt", "best.ckpt", "model_labelled"
 
 
 class RunRecord(Schema):
@@ -30,6 +31,8 @@ class RunRecord(Schema):
     budget_minutes: PositiveFloat | None
     val_sha256: str | None
     provenance: Provenance
+    teaching: tuple[str, ...] = ()
+    """The teacher's metadata's SHA-256, and the names of the unlabelled sources."""
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
@@ -40,19 +43,21 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise ZbError(f"{path} is damaged, or holds more than weights") from error
 
 
-def describe(model: MaskRcnn, record: RunRecord, steps: int = 0, clock: dict[str, Any] | None = None) -> ModelInfo:
-    """Return the metadata of a run's model. `clock` is the stored `TrainState`, if there is one."""
-    recipe, seconds = model.recipe, clock["seconds"] if clock else 0
+def describe(
+    model: MaskRcnn, classes: tuple[str, ...], provenance: Provenance, validated: Mapping[str, float] | None = None
+) -> ModelInfo:
+    """Return a model's metadata. `validated` are the thresholds that validation chose."""
+    recipe = model.recipe
     return ModelInfo(
         recipe=recipe.name,
         parameters=model.parameter_count,
-        classes=record.classes,
-        score_thresholds=recipe.thresholds(record.classes, clock.get("thresholds") if clock else None),
+        classes=classes,
+        score_thresholds=recipe.thresholds(classes, validated),
         input_size=recipe.input_size,
         mask_frame=recipe.mask_head.frame,
         mask_overlap=recipe.mask_head.nms_overlap if recipe.mask_head.kind == "fine" else None,
         box_margin=recipe.box_head.margin,
-        provenance=record.provenance.model_copy(update={"steps": steps, "minutes": round(seconds / 60, 2)}),
+        provenance=provenance,
     )
 
 
@@ -86,6 +91,8 @@ class Run:
         model = MaskRcnn(recipe or self.record.recipe, len(self.record.classes))
         try:
             model.load_state_dict({key.removeprefix("model."): value for key, value in saved["state_dict"].items()})
-            return model.eval(), describe(model, self.record, saved["global_step"], saved["clock"])
+            effort = {"steps": saved["global_step"], "minutes": round(saved["clock"]["seconds"] / 60, 2)}
+            provenance = self.record.provenance.model_copy(update=effort)
+            return model.eval(), describe(model, self.record.classes, provenance, saved["clock"].get("thresholds"))
         except (KeyError, RuntimeError) as error:
             raise ZbError(f"{path} does not hold the weights of this recipe") from error

@@ -1,8 +1,9 @@
 """Weights to fine-tune from: a run, or a safetensors file with its model's description as metadata."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -13,13 +14,15 @@ from zb_perception.common.formats import check_format_version
 from zb_perception.common.schema import Schema
 from zb_perception.errors import ZbError
 from zb_perception.inference.model_info import ModelInfo
-from zb_perception.shipped import STARTER_WEIGHTS
+from zb_perception.shipped import STARTER_WEIGHTS, STRONG_STARTER_HEADS
+from zb_training.model.foundation import FROZEN_PREFIX
 from zb_training.model.mask_rcnn import MaskRcnn
-from zb_training.recipe import Recipe
-from zb_training.run import Run
+from zb_training.recipe import Recipe, load_recipe, with_overrides
+from zb_training.run import Run, describe
 
 FORMAT_VERSION = 2
-STARTER = "starter"
+STARTERS = {"starter": STARTER_WEIGHTS, "strong-starter": STRONG_STARTER_HEADS}
+"""The shipped weights, each by the name of the recipe that trained it."""
 _KEY = "zb_perception"
 # Layers with a row for each class, and how many rows come before those.
 _BY_CLASS = {"box_head.classify": 1, "cell_classes": 0}
@@ -41,20 +44,27 @@ class Weights(NamedTuple):
 
     @classmethod
     def of(cls, model: MaskRcnn, info: ModelInfo) -> Self:
-        """Take a model's current weights."""
-        return cls(model.state_dict(), model.recipe.backbone.name, info)
+        """Take a model's current weights, without those of a frozen foundation backbone."""
+        tensors = {name: values for name, values in model.state_dict().items() if not name.startswith(FROZEN_PREFIX)}
+        return cls(tensors, model.recipe.backbone.label, info)
 
     def serialise(self) -> bytes:
         """Return a safetensors file. Kernels are stored as float16, but batch-norm statistics need float32's range."""
         tensors = {name: (t.half() if t.ndim > 1 else t).contiguous() for name, t in self.tensors.items()}
         return save(tensors, {_KEY: _Header(backbone=self.backbone, model=self.info).model_dump_json()})
 
+    def build(self, recipe: Recipe, classes: tuple[str, ...]) -> MaskRcnn:
+        """Return the recipe's model with these weights. A foundation backbone is fetched by name."""
+        fetched = recipe.backbone.pretrained and bool(recipe.backbone.foundation)
+        self.load_into(model := MaskRcnn(recipe, len(classes), pretrained=fetched), classes)
+        return model
+
     def load_into(self, model: MaskRcnn, classes: tuple[str, ...]) -> None:
         """Copy the weights into the layers of `model` that have the same shape.
 
         A known class keeps its row in the classifier, and a new one gets the mean row.
         """
-        own, tensors = model.state_dict(), dict(self.tensors)
+        own, tensors = Weights.of(model, self.info).tensors, dict(self.tensors)
         for name, values in self.tensors.items():
             if (first := _BY_CLASS.get(name.rpartition(".")[0])) is not None:
                 known = dict(zip(self.info.classes, values[first:], strict=True))
@@ -81,14 +91,25 @@ def read_weights(path: Path) -> Weights:
 
 def starting_weights(recipe: Recipe) -> Weights | None:
     """Return the weights that `recipe.start_from` names, or None if training starts from ImageNet or at random."""
-    if recipe.start_from is None or (recipe.start_from == STARTER and not recipe.backbone.pretrained):
+    shipped = recipe.start_from in STARTERS
+    if recipe.start_from is None or (shipped and not recipe.backbone.pretrained):
         return None
-    weights = read_weights(STARTER_WEIGHTS if recipe.start_from == STARTER else Path(recipe.start_from).expanduser())
-    if weights.backbone == recipe.backbone.name:
+    weights = read_weights(STARTERS.get(recipe.start_from) or Path(recipe.start_from).expanduser())
+    if weights.backbone == recipe.backbone.label:
         return weights
-    if recipe.start_from != STARTER:
+    if not shipped:
         raise ZbError(
-            f"start_from: {recipe.start_from} has the backbone {weights.backbone}, not {recipe.backbone.name}"
+            f"start_from: {recipe.start_from} has the backbone {weights.backbone}, not {recipe.backbone.label}"
         )
-    _log.info("the starter has another backbone, so this run starts from ImageNet weights")
+    _log.info("the starter has another backbone, so this run starts from the backbone's own weights")
     return None
+
+
+def load_starter(name: str, overrides: Mapping[str, Any]) -> tuple[MaskRcnn, ModelInfo]:
+    """Return a shipped starter's whole model in evaluation mode, and its metadata."""
+    weights = read_weights(STARTERS[name])
+    info, values = weights.info, load_recipe(name).model_dump()
+    recipe = with_overrides(values, {"choose_thresholds": True}, overrides, source="--set")
+    model = weights.build(recipe, info.classes).eval()
+    thresholds = dict(zip(info.classes, info.score_thresholds, strict=True))
+    return model, describe(model, info.classes, info.provenance, thresholds)

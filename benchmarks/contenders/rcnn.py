@@ -29,8 +29,13 @@ def resnet50(classes: int, size_hw: tuple[int, int] = INPUT_HW, **options: float
 
 
 def losses(model: MaskRCNN, batch: Batch) -> torch.Tensor:
-    images, truths = batch
-    targets = [{"boxes": truth.boxes, "labels": truth.labels + 1, "masks": truth.masks} for truth in truths]
+    images, truth = batch
+    targets = []
+    for present, boxes, labels, crops in zip(truth.present, truth.boxes, truth.labels, truth.crops, strict=True):
+        masks = torch.zeros(int(present.sum()), *images.shape[1:3], dtype=torch.uint8)
+        for mask, (x, y, width, height, first) in zip(masks, crops[present].tolist(), strict=True):
+            mask[y : y + height, x : x + width] = truth.pixels[first : first + width * height].view(height, width)
+        targets.append({"boxes": boxes[present], "labels": labels[present] + 1, "masks": masks})
     return sum(model(list(images.permute(0, 3, 1, 2) / 255), targets).values())
 
 

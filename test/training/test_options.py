@@ -1,5 +1,6 @@
 """Every option trains, exports with torch's detections, and suits TensorRT."""
 
+import numpy as np
 import pytest
 import torch
 from helpers import QUICK, slow_but
@@ -10,7 +11,8 @@ from zb_perception.inference.graph import operators
 from zb_perception.inference.graph.mask_head import split_off_mask_head
 from zb_perception.inference.model_file import read_model
 from zb_perception.io.coco import read_data_set
-from zb_training.data.batches import Batches
+from zb_training.data.batches import Batches, to_batch
+from zb_training.data.samples import Sample
 from zb_training.export.exporter import export, to_onnx
 from zb_training.fitting.fit import train
 from zb_training.model.mask_rcnn import MaskRcnn
@@ -34,6 +36,7 @@ VARIANTS = {
         "branch-resnext",
         NARROW | RESNET_18 | {"mask_head.kind": "fine", "mask_head.detail": True, "loss.box_kind": "siou"},
     ),
+    "strong": ("strong", {"backbone.foundation": "test_vit.r160_in1k", "schedule.steps": 30}),
     "lite, other options": (
         "lite",
         {
@@ -80,9 +83,9 @@ def test_gradients_reach_the_heads_and_a_batch_with_no_object_is_harmless(varian
     ):
         gradients = [parameter.grad for parameter in part.parameters() if parameter.grad is not None]
         assert all(gradient.isfinite().all() for gradient in gradients)
-        assert sum(bool(gradient.any()) for gradient in gradients) > len(list(part.parameters())) / 2
-    empty = [type(truth)(*(field[:0] for field in truth[:-1]), truth.ignore) for truth in truths]
-    assert sum(training_losses(model, images, empty).values()).isfinite()
+        assert sum(bool(gradient.any()) for gradient in gradients) > sum(p.requires_grad for p in part.parameters()) / 2
+    empty = to_batch([Sample(image, [], []) for image in images.numpy()], model.recipe, np.random.default_rng(0))
+    assert sum(training_losses(model, *empty).values()).isfinite()
 
 
 @pytest.mark.slow

@@ -1,79 +1,76 @@
 """An endless stream of augmented batches."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
 
 import cv2
 import numpy as np
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
+from zb_perception.common.memory import keep_freed_memory
 from zb_perception.io.coco import DataSet
 from zb_training.data.augment import augmented
-from zb_training.data.samples import CROWD, Sample, load_sample
+from zb_training.data.samples import Sample, load_sample
+from zb_training.data.truth import to_truth
 from zb_training.model.types import Truth
-from zb_training.recipe import Recipe
+from zb_training.recipe import Augment, Recipe
 
-type Batch = tuple[torch.Tensor, list[Truth]]
-_OUTLINE_POINTS = 64
-_CACHE_BYTES = 2**29
+type Batch = tuple[torch.Tensor, Truth]
+# Decoded photos may take so many bytes beside a CPU's training, and this share of the memory in a GPU's loaders.
+_CACHE_BYTES, _CACHE_SHARE = 2**29, 1 / 8
 
 
-def to_truth(sample: Sample, rng: np.random.Generator) -> Truth:
-    """Convert a sample's masks to the tensors that the losses read, in its pixels."""
-    size_hw = sample.image.shape[:2]
-    labels = [label for label in sample.labels if label != CROWD]
-    masks, ignore = np.zeros((len(labels), *size_hw), np.uint8), np.zeros(size_hw, bool)
-    boxes: list[tuple[int, ...]] = []
-    moments, outlines = [], []
-    for crop, label in zip(sample.crops, sample.labels, strict=True):
-        if label == CROWD:
-            ignore[crop.window] |= crop.pixels
-            continue
-        pixels, origin = crop.pixels.view(np.uint8), np.array([crop.x, crop.y]) + 0.5
-        masks[len(boxes)][crop.window] = pixels
-        boxes.append(crop.xyxy)
-        m = cv2.moments(pixels, binaryImage=True)
-        moments.append(np.array([m[key] for key in ("m10", "m01", "mu20", "mu11", "mu02")]) / m["m00"])
-        moments[-1][:2] += origin
-        outline = np.concatenate(cv2.findContours(pixels, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
-        outlines.append(outline[rng.integers(len(outline), size=_OUTLINE_POINTS)] + origin)
-
-    def floats(values: list, *shape: int) -> torch.Tensor:
-        return torch.from_numpy(np.array(values, np.float32).reshape(-1, *shape))
-
-    return Truth(
-        boxes=floats(boxes, 4),
-        labels=torch.tensor(labels, dtype=torch.long),
-        masks=torch.from_numpy(masks),
-        moments=floats(moments, 5),
-        outlines=floats(outlines, _OUTLINE_POINTS, 2),
-        ignore=torch.from_numpy(ignore),
-    )
+def to_batch(frames: Sequence[Sample], recipe: Recipe, rng: np.random.Generator) -> Batch:
+    """Convert augmented frames to the images and the truth that `recipe`'s losses read."""
+    levels = {*(recipe.rpn.anchor_sizes if recipe.rpn.seeded else ()), *((3,) if recipe.loss.cells else ())}
+    return torch.from_numpy(np.stack([frame.image for frame in frames])), to_truth(frames, levels, rng)
 
 
 class Batches(IterableDataset[Batch]):
-    """Goes through the photos in ever new orders. `stream` tells apart resumed runs and parallel processes."""
+    """Goes through the photos in ever new orders, with a share from the set that a teacher has labelled, if any.
 
-    def __init__(self, data: DataSet, recipe: Recipe, stream: tuple[int, ...] = ()) -> None:
-        self.data, self.recipe, self.stream = data, recipe, stream
+    `stream` tells apart resumed runs and parallel processes.
+    """
 
-    def __iter__(self) -> Iterator[Batch]:
-        recipe, worker = self.recipe, get_worker_info()
-        rng = np.random.default_rng([recipe.schedule.seed, *self.stream, worker.id if worker else 0])
-        height, width = (side * max(recipe.augment.zoom) for side in recipe.input_size)
+    def __init__(
+        self, data: DataSet, recipe: Recipe, stream: tuple[int, ...] = (), taught: DataSet | None = None
+    ) -> None:
+        self.data, self.recipe, self.stream, self.taught = data, recipe, stream, taught
 
-        @lru_cache(maxsize=int(_CACHE_BYTES / (4 * height * width * (worker.num_workers if worker else 1))))
+    def _frames(self, data: DataSet, config: Augment, rng: np.random.Generator) -> Callable[[], Sample]:
+        """Return a function that gives the next augmented frame of `data`."""
+        worker = get_worker_info()
+        height, width = (side * max(config.zoom) for side in self.recipe.input_size)
+
+        room = _CACHE_BYTES
+        if worker:
+            room = int(_CACHE_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / worker.num_workers)
+        capacity, own = int(room / (4 * height * width)), np.arange(len(data.photos))
+        if worker and len(own) > max(capacity, worker.num_workers):
+            own = own[worker.id :: worker.num_workers]  # Each loader then has only its part to cache.
+
+        @lru_cache(maxsize=capacity)
         def load(index: int) -> Sample:
-            return load_sample(self.data.photos[index], self.data.classes, (height, width))
+            return load_sample(data.photos[index], self.data.classes, (height, width))
 
         def shuffled() -> Iterator[Sample]:
             while True:
-                yield from map(load, rng.permutation(len(self.data.photos)).tolist())
+                yield from map(load, rng.permutation(own).tolist())
 
-        draw = shuffled().__next__
+        return partial(augmented, shuffled().__next__, self.recipe.input_size, config, rng)
+
+    def __iter__(self) -> Iterator[Batch]:
+        recipe, worker = self.recipe, get_worker_info()
+        if worker:
+            cv2.setNumThreads(1)
+            keep_freed_memory(everything=True)
+        rng = np.random.default_rng([recipe.schedule.seed, *self.stream, worker.id if worker else 0])
+        labelled = taught = self._frames(self.data, recipe.augment, rng)
+        if self.taught:
+            zoom = recipe.teaching.zoom or recipe.augment.zoom
+            taught = self._frames(self.taught, recipe.augment.model_copy(update={"zoom": zoom}), rng)
         while True:
-            frames = [
-                augmented(draw, recipe.input_size, recipe.augment, rng) for _ in range(recipe.schedule.batch_size)
-            ]
-            yield torch.from_numpy(np.stack([frame.image for frame in frames])), [to_truth(f, rng) for f in frames]
+            sources = rng.random(recipe.schedule.batch_size) < recipe.teaching.share
+            yield to_batch([taught() if own else labelled() for own in sources], recipe, rng)

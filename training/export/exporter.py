@@ -17,6 +17,7 @@ from zb_perception.inference.backends import parity
 from zb_perception.inference.backends.cpu import CpuBackend
 from zb_perception.inference.backends.interface import INPUT_NAME, output_names
 from zb_perception.inference.graph import half_weights, operators
+from zb_perception.inference.model_info import ModelInfo
 from zb_perception.io import atomic
 from zb_perception.io.coco import read_data_set
 from zb_training.export.calibration import calibrate
@@ -24,7 +25,7 @@ from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.recipe import with_overrides
 from zb_training.run import Run
 from zb_training.torch_backend import TorchBackend
-from zb_training.weights import Weights
+from zb_training.weights import STARTERS, Weights, load_starter
 
 # The values that no weight depends on.
 ADJUSTABLE = (
@@ -66,6 +67,15 @@ def to_onnx(model: MaskRcnn) -> onnx.ModelProto:
     return graph
 
 
+def _load(source: Path, checkpoint: str | None, overrides: Mapping[str, Any]) -> tuple[MaskRcnn, ModelInfo]:
+    """Load a run or, if no folder has that name, a shipped starter."""
+    if str(source) in STARTERS and not source.exists():
+        return load_starter(str(source), overrides)
+    run = Run.open(source)
+    recipe = with_overrides(run.record.recipe.model_dump(), overrides, source="--set")
+    return run.load(checkpoint and f"{checkpoint}.ckpt", recipe)
+
+
 def export(
     folder: Path,
     out: Path,
@@ -85,9 +95,8 @@ def export(
         raise ZbError("--out and --weights name the same file")
     if fixed := [key for key in overrides or () if key not in ADJUSTABLE and not key.startswith("class_thresholds.")]:
         raise ZbError(f"{fixed[0]}: after training, only these can change: {', '.join(ADJUSTABLE)}")
-    run, labelled = Run.open(folder), read_data_set(int8) if int8 else None
-    recipe = with_overrides(run.record.recipe.model_dump(), overrides or {}, source="--set")
-    model, info = run.load(checkpoint and f"{checkpoint}.ckpt", recipe)
+    labelled = read_data_set(int8) if int8 else None
+    model, info = _load(folder, checkpoint, overrides or {})
     graph = to_onnx(model)
     if problems := operators.tensorrt_problems(graph):
         raise ZbError(f"TensorRT would not take this graph: {'; '.join(problems[:3])}")

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from zb_training.recipe import Schedule
@@ -25,6 +27,13 @@ class Clock:
     def seconds(self) -> float:
         """Return the run's age in seconds, with the time before it was resumed."""
         return self.earlier_seconds + time.monotonic() - self.started
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leave the block's time out of the run's age."""
+        since = time.monotonic()
+        yield
+        self.started += time.monotonic() - since
 
     def progress(self, step: int) -> float:
         """Return the share of the schedule that is done, from 0 to 1."""

@@ -1,13 +1,13 @@
 """`zb train`: start or resume a run."""
 
-import hashlib
 import logging
 import math
 import signal
 import tempfile
+import time
 import warnings
-from collections import Counter
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,9 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch.utils.data import DataLoader
 
-from zb_perception import __version__
 from zb_perception.common.memory import keep_freed_memory
-from zb_perception.common.schema import Schema
 from zb_perception.errors import ZbError
 from zb_perception.evaluation import check_classes
-from zb_perception.inference.model_info import Provenance
 from zb_perception.io import atomic
 from zb_perception.io.coco import DataSet, read_data_set
 from zb_training import hardware
@@ -39,11 +36,13 @@ from zb_training.fitting import cpu_speedups
 from zb_training.fitting.clock import Clock
 from zb_training.fitting.distributed import World
 from zb_training.fitting.lightning_module import Training, TrainState
+from zb_training.fitting.record import new_record, same_run
+from zb_training.fitting.teacher import ANNOTATIONS, Teacher
 from zb_training.labelling.names import near_miss_warnings
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.recipe import Recipe
-from zb_training.run import LAST, RECORD, Run, RunRecord, read_checkpoint
-from zb_training.weights import Weights, starting_weights
+from zb_training.run import BEST, LAST, RECORD, TAUGHT, Run, read_checkpoint
+from zb_training.weights import starting_weights
 
 _log = logging.getLogger(__name__)
 
@@ -62,18 +61,6 @@ class _SafeCheckpoints(TorchCheckpointIO):
         return read_checkpoint(Path(path))
 
 
-def _sha256(data: DataSet) -> str:
-    return hashlib.sha256(data.path.read_bytes()).hexdigest()
-
-
-def _real_instances(data: DataSet, start: Weights | None) -> dict[str, int]:
-    """Count each class's objects on real photos. The starting weights may have seen the same, so nothing adds up."""
-    labels = (label for photo in data.photos if not photo.generated for label in photo.labels)
-    counts = Counter(label.class_name for label in labels if not (label.crowd or label.model_labelled))
-    earlier = start.info.provenance.real_instances if start else {}
-    return {name: max(counts[name], earlier.get(name, 0)) for name in data.classes}
-
-
 def _with_drawn_classes(data: DataSet, val: DataSet | None, out: Path) -> DataSet:
     """Drop the classes that a labelling tool lists and nobody has drawn. A resumed run keeps those it began with."""
     if (out / LAST).exists():
@@ -85,54 +72,10 @@ def _with_drawn_classes(data: DataSet, val: DataSet | None, out: Path) -> DataSe
     return replace(data, classes=tuple(name for name in data.classes if name in drawn))
 
 
-def _record(
-    recipe: Recipe, data: DataSet, val: DataSet | None, minutes: float | None, device: str, start: Weights | None
-) -> RunRecord:
-    initial = f"timm {recipe.backbone.name}" if recipe.backbone.pretrained else "random"
-    if start:
-        initial = f"{start.info.recipe} on {start.info.provenance.data}, from {start.info.provenance.initial_weights}"
-    provenance = Provenance(
-        initial_weights=initial,
-        synthetic_only=data.generated and (start is None or start.info.provenance.synthetic_only),
-        real_instances=_real_instances(data, start),
-        data="/".join(data.path.resolve().parts[-2:]),
-        data_sha256=_sha256(data),
-        images=len(data.photos),
-        instances=sum(len(photo.labels) for photo in data.photos),
-        steps=0,
-        minutes=0,
-        hardware=hardware.describe(device),
-        zb_version=__version__,
-    )
-    values = {"recipe": recipe, "classes": data.classes, "budget_minutes": minutes, "provenance": provenance}
-    return RunRecord.parse(values | {"val_sha256": _sha256(val) if val else None}, source="zb train")
-
-
-def _shared(stored: Schema, wanted: Schema) -> list[tuple[Any, Any]]:
-    """Pair the stored and the wanted value of each key that a run stored. Keys of later releases are left out."""
-    pairs = [(getattr(stored, key), getattr(wanted, key)) for key in stored.model_fields_set]
-    return [leaf for old, new in pairs for leaf in (_shared(old, new) if isinstance(old, Schema) else [(old, new)])]
-
-
-def _same_run(folder: Path, wanted: RunRecord) -> Run:
-    run = Run.open(folder)
-    pairs: dict[str, Any] = {
-        "recipe": zip(*_shared(run.record.recipe, wanted.recipe), strict=True),
-        "--data": (run.record.provenance.data_sha256, wanted.provenance.data_sha256),
-        "--val": (run.record.val_sha256, wanted.val_sha256),
-        "--minutes": (run.record.budget_minutes, wanted.budget_minutes),
-    }
-    if changed := [name for name, (old, new) in pairs.items() if old != new]:
-        raise ZbError(
-            f"{folder} holds a run with another {' and '.join(changed)}; repeat those or choose another --out"
-        )
-    return run
-
-
-def _fit(training: Training, data: DataSet, device: str, step: int, world: World) -> None:
+def _fit(training: Training, data: DataSet, taught: DataSet | None, device: str, step: int, world: World) -> None:
     folder = training.run.folder
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    batches = Batches(data, training.model.recipe, stream=(step, world.rank))
+    batches = Batches(data, training.model.recipe, (step, world.rank), taught)
     if device == "cpu":
         keep_freed_memory(everything=True)
         cpu_speedups.use_fast_depthwise(training.model)
@@ -186,6 +129,17 @@ def _fitted(recipe: Recipe, data: DataSet, out: Path) -> Recipe:
     return with_clustered_anchors(recipe, data) if recipe.fit_to_data or recipe.rpn.cluster_anchors else recipe
 
 
+def _taught(teacher: Teacher, out: Path, world: World) -> DataSet:
+    """Return the set that the teacher labels, which is kept in the run. The first process makes it."""
+    with closing(teacher):
+        while not (path := out / TAUGHT / ANNOTATIONS).exists():
+            if world.rank == 0:
+                teacher.label(path.parent)
+            else:
+                time.sleep(1)
+    return read_data_set(path)
+
+
 def train(
     recipe: Recipe,
     data_path: Path,
@@ -193,11 +147,17 @@ def train(
     val_path: Path | None = None,
     minutes: float | None = None,
     device: str = "auto",
+    *,
+    teacher: Path | None = None,
+    unlabelled: Sequence[Path] = (),
 ) -> dict[str, Any] | None:
     """Train into the folder `out`, going on from its last checkpoint if it has one.
 
+    The model `teacher` labels the `unlabelled` photos, videos and bags, which then make up a share of each batch.
     Returns a summary; under `torchrun`, in the first process only.
     """
+    if bool(teacher) != bool(unlabelled):
+        raise ZbError("--teacher and --unlabelled go together: the one labels the other")
     schedule, world = recipe.schedule, World.current()
     clock = Clock(schedule, minutes and 60 * minutes, schedule.steps)
     device = hardware.choose_device(device)
@@ -215,10 +175,13 @@ def train(
     recipe.thresholds(data.classes)  # A misspelt class fails now, not after the training.
     recipe = _fitted(recipe, data, out)
     state, step = TrainState.read(out / LAST)
+    # A run that is killed between its two checkpoints has a better model than the last one knows of.
+    state.best = TrainState.read(out / BEST)[0].best
     start = None if step else starting_weights(recipe)
-    run = Run(out, _record(recipe, data, val, minutes, device, start))
+    labeller = Teacher(teacher, unlabelled, data.classes) if teacher else None
+    run = Run(out, new_record(recipe, data, val, minutes, device, start, labeller))
     if (out / RECORD).exists():
-        stored = _same_run(out, run.record)
+        stored = same_run(out, run.record)
         run = stored if step else run
     elif world.rank == 0:
         atomic.refuse_to_overwrite(out)
@@ -228,19 +191,22 @@ def train(
         if step:
             _log.info("resuming from step %d", step)
         lightning.seed_everything((schedule.seed + step + world.rank * 2**20) % 2**32, verbose=False)
-        imagenet = recipe.backbone.pretrained and not (step or start)
-        model = MaskRcnn(run.record.recipe, len(data.classes), pretrained=imagenet).train()
         if start:
-            start.load_into(model, data.classes)
-        model.to(memory_format=torch.channels_last)
+            model = start.build(run.record.recipe, data.classes)
+        else:
+            model = MaskRcnn(run.record.recipe, len(data.classes), pretrained=recipe.backbone.pretrained and not step)
+        model.train().to(memory_format=torch.channels_last)
         clock.earlier_seconds = state.seconds
         training = Training(model, run, val, clock, state)
         with ExitStack() as stack:
             if world.rank == 0:
                 _claim(run, stack)
+            with clock.paused():
+                taught = _taught(labeller, out, world) if labeller else None
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             data = replace(data, photos=PhotosOnDisk(data.photos, scratch / "labels"))
-            _fit(training, data, device, step, world)
+            taught = taught and replace(taught, photos=PhotosOnDisk(taught.photos, scratch / "taught"))
+            _fit(training, data, taught, device, step, world)
         step = training.global_step
     summary = {"run": str(out), "steps": step, "minutes": round(state.seconds / 60, 2), "best": state.best}
     return None if world.rank else summary

@@ -20,6 +20,7 @@ from zb_training.data.batches import Batch
 from zb_training.fitting.clock import Clock
 from zb_training.fitting.cpu_speedups import Float32Muon
 from zb_training.fitting.thresholds import choose_threshold
+from zb_training.model.foundation import FROZEN_PREFIX
 from zb_training.model.mask_rcnn import MaskRcnn
 from zb_training.model.objective import training_losses
 from zb_training.run import BEST, LAST, Run, describe, read_checkpoint
@@ -60,7 +61,9 @@ class Training(lightning.LightningModule):
         schedule = self.model.recipe.schedule
         groups: dict[tuple[bool, bool], list[Tensor]] = {}
         for name, parameter in self.model.named_parameters():
-            groups.setdefault((name.startswith("backbone."), parameter.ndim > 1), []).append(parameter)
+            if not name.startswith(FROZEN_PREFIX):
+                pretrained = name.startswith("backbone.") and not name.startswith("backbone.foundation.")
+                groups.setdefault((pretrained, parameter.ndim > 1), []).append(parameter)
         settings = [
             {
                 "params": parameters,
@@ -134,7 +137,7 @@ class Training(lightning.LightningModule):
         self.trainer.save_checkpoint(self.run.folder / name, weights_only=name == BEST)
 
     def _score(self, val: DataSet) -> dict[str, float]:
-        info = describe(self.model, self.run.record)
+        info = describe(self.model, self.run.record.classes, self.run.record.provenance)
         scored = evaluate(Segmenter(LoadedModel(TorchBackend(self.model.eval()), info)), val)
         self.model.train()
         chosen = {name: choose_threshold(name, matches) for name, matches in scored.matches.items()}

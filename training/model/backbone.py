@@ -9,6 +9,7 @@ from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 
 from zb_perception.errors import ZbError
+from zb_training.model.foundation import Foundation
 from zb_training.recipe import Recipe
 
 _STRIDES = [4, 8, 16, 32]
@@ -22,25 +23,31 @@ class Backbone(nn.Module):
 
     def __init__(self, recipe: Recipe, pretrained: bool) -> None:
         super().__init__()
-        self.config, name = recipe.backbone, recipe.backbone.name
+        self.config, name, foundation = recipe.backbone, recipe.backbone.name, recipe.backbone.foundation
         if not timm.is_model(name):
             raise ZbError(f"backbone.name: timm has no model {name}")
         # timm warns that the classifier's weights go unused, which is the intention.
         logging.getLogger("timm").setLevel(logging.ERROR)
         # Swin fixes its attention masks, and would shrink its windows, for the size that it is told.
-        sizing: dict[str, Any] = (
+        options: dict[str, Any] = (
             {"img_size": recipe.input_size, "always_partition": True} if name.startswith("swin_") else {}
         )
+        # Beside a foundation backbone, only the stem is used. timm's getter drops the later stages' weights.
+        options |= (
+            {"out_indices": (-4, -3), "feature_cls": "getter"} if foundation else {"out_indices": (-4, -3, -2, -1)}
+        )
         try:
-            body: Any = timm.create_model(
-                name, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1), **sizing
-            )
+            body: Any = timm.create_model(name, pretrained=pretrained, features_only=True, **options)
         except (OSError, RuntimeError) as error:
             raise ZbError(f"cannot load the backbone {name}: {error}") from error
-        if body.feature_info.reduction() != _STRIDES:
-            raise ZbError(f"backbone {name} has strides {body.feature_info.reduction()}, expected {_STRIDES}")
+        if (strides := body.feature_info.reduction()) != (expected := _STRIDES[: len(options["out_indices"])]):
+            raise ZbError(f"backbone {name} has strides {strides}, expected {expected}")
         self.body = body
         self.channels: list[int] = body.feature_info.channels()
+        self.foundation = (
+            Foundation(foundation, self.channels[1], recipe.input_size, pretrained) if foundation else None
+        )
+        self.channels += self.foundation.channels if self.foundation else ()
         self.channels_last = getattr(body, "output_fmt", None) == "NHWC"
         self.norms = nn.ModuleList(LayerNorm2d(c) if self.config.norm_outputs else nn.Identity() for c in self.channels)
         self.register_buffer("mean", 255 * torch.tensor(body.pretrained_cfg["mean"]).view(1, 3, 1, 1))
@@ -68,8 +75,8 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> list[Tensor]:
         """RGB uint8 [B, H, W, 3] to four feature maps."""
         # TensorRT cannot transpose uint8, so the cast comes first.
-        stages = self.body((images.float().permute(0, 3, 1, 2) - self.mean) * self.gain)
-        return [
-            norm(stage.permute(0, 3, 1, 2) if self.channels_last else stage)
-            for norm, stage in zip(self.norms, stages, strict=True)
-        ]
+        normalised = (images.float().permute(0, 3, 1, 2) - self.mean) * self.gain
+        stages = [stage.permute(0, 3, 1, 2) if self.channels_last else stage for stage in self.body(normalised)]
+        if self.foundation:
+            stages += self.foundation(normalised, stages[1])
+        return [norm(stage) for norm, stage in zip(self.norms, stages, strict=True)]

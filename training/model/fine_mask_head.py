@@ -18,7 +18,7 @@ from zb_training.model.boxes import centres_and_sizes
 from zb_training.model.detail_fusion import DetailFusion
 from zb_training.model.integral_pooling import pool
 from zb_training.model.layers import conv_relu, start_small
-from zb_training.model.types import Pyramid, Regions, Truth
+from zb_training.model.types import Pyramid, Regions, Truth, take
 from zb_training.recipe import Recipe
 
 _STRIDE = 4
@@ -76,25 +76,28 @@ class FineMaskHead(nn.Module):
         """Logits [B, R, H / 4, W / 4]."""
         return draw(*self.parts(pyramid, regions, hidden))
 
-    def sample(self, logits: Tensor, boxes: Tensor, truth: Truth, matches: Tensor) -> tuple[Tensor, Tensor]:
-        """Sample one image's R masks for the loss.
+    def sample(
+        self, logits: Tensor, boxes: Tensor, truth: Truth, images: Tensor, instances: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Sample R masks for the loss. `images` and `instances` name their true masks.
 
         Return logits [R, windows, 4, 4] and their pixels [R, windows, 4, 4, 2]. The logits are interpolated as they
         will be on the robot, so they learn edges finer than their own grid.
         """
-        count, device = len(matches), logits.device
-        centre, size = centres_and_sizes(truth.boxes[matches, None])
+        count, device, (_, slots, length, _) = len(images), logits.device, truth.outlines.shape
+        centre, size = centres_and_sizes(truth.boxes[images, instances, None])
         reach = size * 0.65 + _STRIDE
-        points = truth.outlines.flatten(0, 1)
-        own = torch.arange(len(points), device=device) // truth.outlines.shape[1] == matches[:, None]
-        near = ((points - centre).abs() < reach).all(-1)
+        points = truth.outlines.flatten(1, 2)[images]
+        own = torch.arange(slots * length, device=device) // length == instances[:, None]
+        near = ((points - centre).abs() < reach).all(-1) & truth.present[images].repeat_interleave(length, 1)
         picks = [(own.float(), _ON_OUTLINE), (near * torch.where(own, 0.05, 1.0) + 1e-6, _ON_NEIGHBOURS)]
-        outlines = torch.cat([points[odds.multinomial(n, replacement=True)] for odds, n in picks], 1)
+        outlines = take(points, torch.cat([odds.multinomial(n, replacement=True) for odds, n in picks], 1))
         anywhere = centre + reach * (2 * torch.rand(count, _ANYWHERE, 2, device=device) - 1)
         middles = torch.cat([outlines + 1.5 * torch.randn_like(outlines), anywhere], 1)
         steps = (torch.arange(_WINDOW, device=device) - (_WINDOW - 1) / 2) * _PITCH
         places = middles[:, :, None, None] + torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1)
-        grid = places.flatten(2, 3) * (2 / places.new_tensor(truth.masks.shape[:0:-1])) - 1
+        x, y = places.flatten(2, 3).unbind(-1)
+        grid = torch.stack([x * (2 / self.input_size[1]), y * (2 / self.input_size[0])], -1) - 1
         sampled = F.grid_sample(logits[:, None], grid, padding_mode="border", align_corners=False)
         return sampled.reshape(places.shape[:-1]), places
 

@@ -12,9 +12,11 @@ from zb_training.recipe import BoxLoss
 _EDGE_FLOOR = 0.01
 
 
-def mean(values: Tensor) -> Tensor:
-    """Return the mean of `values`, or 0 if there are none."""
-    return values.sum() / max(values.numel(), 1)
+def mean(values: Tensor, counted: Tensor | None = None) -> Tensor:
+    """Return the mean of `values`, or of those that are `counted`. It is 0 if there are none."""
+    if counted is None:
+        return values.sum() / max(values.numel(), 1)
+    return (values * counted).sum() / counted.sum().clamp(min=1)
 
 
 def siou_loss(predicted: Tensor, true: Tensor) -> Tensor:

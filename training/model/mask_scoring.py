@@ -6,7 +6,6 @@ score = class score * predicted IoU of the mask with the truth
 import torch
 from torch import Tensor, nn
 
-from zb_training.model.assignment import at
 from zb_training.model.boxes import grid_points
 from zb_training.model.layers import conv_relu, start_small
 from zb_training.model.pooling import pool_maps
@@ -16,13 +15,13 @@ from zb_training.recipe import Recipe
 SIZE = 14
 
 
-def mask_iou(logits: Tensor, spans: Tensor, truth: Truth, matches: Tensor) -> Tensor:
+def mask_iou(logits: Tensor, spans: Tensor, truth: Truth, images: Tensor, instances: Tensor) -> Tensor:
     """IoU of masks [R, h, w], which lie over the rectangles `spans`, with the whole of their true masks."""
     height, width = logits.shape[1:]
-    true = at(truth.masks, grid_points(spans, height, width), matches[:, None, None]).bool()
+    true = truth.masks_at(images, instances, grid_points(spans, height, width))
     cell = (spans[:, 2:] - spans[:, :2]).prod(1) / (height * width)
     predicted, shared = cell * (logits > 0).sum((1, 2)), cell * (true & (logits > 0)).sum((1, 2))
-    return (shared / (predicted + truth.masks.sum((1, 2))[matches] - shared).clamp(min=1)).clamp(max=1)
+    return (shared / (predicted + truth.areas[images, instances] - shared).clamp(min=1)).clamp(max=1)
 
 
 class MaskScoring(nn.Module):

@@ -53,8 +53,10 @@ class RoiMaskHead(nn.Module):
             features = self.upsample(features)
         return self.predict(features).float().reshape(*boxes.shape[:2], _SIZE, _SIZE)
 
-    def sample(self, logits: Tensor, boxes: Tensor, truth: Truth, matches: Tensor) -> tuple[Tensor, Tensor]:
-        """Return one image's R masks for the loss: logits [R, 1, 28, 28] and their pixels [R, 1, 28, 28, 2]."""
+    def sample(
+        self, logits: Tensor, boxes: Tensor, truth: Truth, images: Tensor, instances: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return R masks for the loss: logits [R, 1, 28, 28] and their pixels [R, 1, 28, 28, 2]."""
         return logits[:, None], grid_points(boxes, _SIZE, _SIZE)[:, None]
 
     def spans(self, boxes: Tensor) -> Tensor:

@@ -12,14 +12,31 @@ type Pyramid = dict[int, Tensor]
 
 
 class Truth(NamedTuple):
-    """The G labelled instances of one image."""
+    """The labelled instances of a batch. Every image has G slots, and the unused ones hold a box of one empty pixel."""
 
-    boxes: Tensor  # [G, 4] xyxy
-    labels: Tensor  # [G], from 0; negative where the class is not known
-    masks: Tensor  # [G, H, W] uint8
-    moments: Tensor  # [G, 5] centroid x, y and covariance xx, xy, yy of each mask
-    outlines: Tensor  # [G, N, 2] points on each mask's outline, xy
-    ignore: Tensor  # [H, W] bool: crowd regions, which teach neither object nor background
+    present: Tensor  # [B, G] bool
+    boxes: Tensor  # [B, G, 4] xyxy
+    labels: Tensor  # [B, G], from 0; negative where the class is not known
+    moments: Tensor  # [B, G, 5] centroid x, y and covariance xx, xy, yy of each mask
+    outlines: Tensor  # [B, G, N, 2] points on each mask's outline, xy
+    areas: Tensor  # [B, G] pixels
+    cover: dict[int, Tensor]  # Pyramid level to [B, G, cells]: the share of each cell that each mask covers
+    pixels: Tensor  # [P] bool: the crops of all masks, row by row, one after another
+    crops: Tensor  # [B, G, 5] each crop's x, y, width, height and first index in `pixels`
+    ignore: Tensor  # [B, H, W] bool: crowd regions, which teach neither object nor background
+
+    def pixel_indices(self, places: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the column and row under `places` [..., 2], or those of the nearest pixel for a place outside."""
+        x, y = places.long().unbind(-1)
+        return x.clamp(0, self.ignore.shape[2] - 1), y.clamp(0, self.ignore.shape[1] - 1)
+
+    def masks_at(self, images: Tensor, instances: Tensor, places: Tensor) -> Tensor:
+        """Return whether `places` [R, ..., 2] lie on the masks that `images` [R] and `instances` [R] name."""
+        x, y = self.pixel_indices(places)
+        left, top, width, height, first = self.crops[images, instances].T.reshape(5, -1, *[1] * (x.ndim - 1))
+        x, y = x - left, y - top
+        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        return inside & self.pixels[(first + y * width + x) * inside]
 
 
 class Detections(NamedTuple):

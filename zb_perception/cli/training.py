@@ -21,6 +21,8 @@ def train(
     out: Annotated[Path, typer.Option(help="Folder for the run. The same command again resumes it.")],
     val: Annotated[Path | None, typer.Option(help="COCO file that picks the best checkpoint.")] = None,
     minutes: Annotated[float | None, typer.Option(help="Fit the whole schedule into this time.")] = None,
+    teacher: Annotated[Path | None, typer.Option(help="A better model, file or run, to label --unlabelled.")] = None,
+    unlabelled: Annotated[list[Path] | None, typer.Option(help="Photos, videos or a bag; repeat it for more.")] = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",
     overrides: Overrides = None,
     as_json: Json = False,
@@ -30,12 +32,13 @@ def train(
         from zb_training.fitting import fit
         from zb_training.recipe import load_recipe
 
-    if summary := fit.train(load_recipe(recipe, _parsed(overrides)), data, out, val, minutes, device):
+    settings = load_recipe(recipe, _parsed(overrides))
+    if summary := fit.train(settings, data, out, val, minutes, device, teacher=teacher, unlabelled=unlabelled or ()):
         report(summary, as_json)
 
 
 def export(
-    run: Annotated[Path, typer.Argument(help="Folder of a training run.")],
+    run: Annotated[Path, typer.Argument(help="Folder of a training run, or `strong-starter`.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     checkpoint: Annotated[Literal["best", "last"] | None, typer.Option(help="Default: best, if there is one.")] = None,
     half: Annotated[bool, typer.Option("--half", help="Store the weights as float16, in half the space.")] = False,

@@ -9,7 +9,6 @@ from zb_perception.instances import MaskCrop
 from zb_perception.io.coco import read_data_set
 from zb_training.data.anchors import with_clustered_anchors
 from zb_training.data.augment import augmented
-from zb_training.data.batches import to_truth
 from zb_training.data.samples import CROWD, Sample, load_sample
 from zb_training.recipe import Augment, load_recipe, shipped
 
@@ -26,8 +25,9 @@ def augment(config, seed):
 @given(seeds)
 def test_masks_stay_on_their_pixels_through_placing_and_hiding(seed):
     frame = augment(Augment(zoom=(0.8, 1.6), shift=0.1, tilt_degrees=10, mosaic=0.5, gridmask=0.5, erase=0.5), seed)
-    truth = to_truth(frame, np.random.default_rng(0))
-    labelled = truth.masks.numpy().any(0) | truth.ignore.numpy()
+    labelled = np.zeros((96, 160), bool)
+    for crop in frame.crops:
+        labelled[crop.window] |= crop.pixels
     assert frame.image.shape == (96, 160, 3)
     assert (frame.image[labelled] > 114).all()
     assert ((frame.image[..., 0] > 200) & ~labelled).sum() < 24  # Scraps of under 12 pixels are dropped.

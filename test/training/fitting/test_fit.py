@@ -160,3 +160,19 @@ def test_a_run_stored_without_the_newer_recipe_keys_opens_and_resumes(train_set,
     )
     (out / "run.json").write_text(json.dumps(record))
     assert train(quick(validations=4), train_set, out)["steps"] == Segmenter(out).info.provenance.steps == 4
+
+
+def test_a_run_killed_between_its_two_checkpoints_keeps_its_best_model(train_set, val_set, tmp_path, monkeypatch):
+    scores, save, out = iter([0.2, 0.9, 0.5, 0.6]), lightning_module.Training._save, tmp_path / "run"
+    monkeypatch.setattr(lightning_module.Training, "_score", lambda *_: {"mask_ap": next(scores)})
+
+    def killed_after_the_best(training, name):
+        save(training, name)
+        if training.state.best["mask_ap"] == 0.9:
+            raise ZbError("killed")
+
+    with monkeypatch.context() as patch, pytest.raises(ZbError, match="killed"):
+        patch.setattr(lightning_module.Training, "_save", killed_after_the_best)
+        train(quick(steps=3, validations=3), train_set, out, val_set)
+    assert train(quick(steps=3, validations=3), train_set, out, val_set)["best"] == {"mask_ap": 0.9, "step": 2}
+    assert read_checkpoint(out / "best.ckpt")["clock"]["best"]["mask_ap"] == 0.9

@@ -45,7 +45,7 @@ class NoHostData(TorchFunctionMode):
         return function(*args, **kwargs or {})
 
 
-@pytest.mark.parametrize("name", ["lite", "cluster-swin", "branch-resnext"])
+@pytest.mark.parametrize("name", ["lite", "strong", "cluster-swin", "branch-resnext"])
 def test_inference_could_be_captured_as_a_cuda_graph(name):
     """Meta tensors hold no values, so a shape or a branch that depends on one raises, as does a stray CPU tensor."""
     with torch.device("meta"):

@@ -2,12 +2,15 @@
 
 from math import atan, exp, log, pi
 
+import numpy as np
 import pytest
 import torch
 
+from zb_perception.instances import MaskCrop
+from zb_training.data.samples import Sample
+from zb_training.data.truth import to_truth
 from zb_training.model import losses
 from zb_training.model.mask_scoring import mask_iou
-from zb_training.model.types import Truth
 
 # They share 2 of 12 units of area. Their centres are (1.5, 1.5) apart, and a box of 4 by 5 encloses both.
 PREDICTED, TRUE = torch.tensor([[0.0, 0, 2, 3]]), torch.tensor([[1.0, 1, 4, 5]])
@@ -56,8 +59,7 @@ def test_mask_dice_and_focal_losses():
 
 
 def test_mask_iou_counts_the_truth_outside_the_box():
-    masks = torch.zeros(1, 8, 8, dtype=torch.uint8)
-    masks[0, :4] = 1
-    truth = Truth(None, None, masks, None, None, None)
-    iou = mask_iou(torch.ones(1, 2, 2), torch.tensor([[0.0, 2, 4, 6]]), truth, torch.tensor([0]))
+    frame = Sample(np.zeros((8, 8, 3), np.uint8), [MaskCrop(np.ones((4, 8), bool), 0, 0)], [0])
+    truth, first = to_truth([frame], (), np.random.default_rng(0)), torch.tensor([0])
+    iou = mask_iou(torch.ones(1, 2, 2), torch.tensor([[0.0, 2, 4, 6]]), truth, first, first)
     assert iou.item() == pytest.approx(8 / (16 + 32 - 8))
