@@ -83,7 +83,7 @@ def _near(site: Site, rng: np.random.Generator, odds: float) -> Iterator[Parts]:
     if rng.random() < 0.2 * odds:
         beside = way * rng.choice([-1, 1]) * rng.uniform(0.08, 0.5) + rng.normal(0, 0.1, 3)
         yield _post(rng, point + beside, rng.uniform(0.012, 0.04))
-    if rng.random() < 0.04:
+    if rng.random() < 0.04 * odds**0.5:
         reach = unit(way * rng.choice([-1, 1]) + rng.uniform(0, 1) * UP + 0.5 * unit(site.focus - site.eye))
         yield _hand(rng, point - reach * rng.uniform(0.12, 0.22) + rng.normal(0, 0.03, 3), reach)
 

@@ -103,9 +103,9 @@ class Sensor(NamedTuple):
         image = self._toned(self._through_lens(image), rendering.depth_m)
         image = cv2.addWeighted(image, 1 + self.sharpen, cv2.GaussianBlur(image, (0, 0), 0.8 * scale), -self.sharpen, 0)
         grain = rng.standard_normal(image.shape[:2], np.float32) * np.float32(self.noise)
-        bgr = cv2.cvtColor(cv2.add(image, cv2.merge([grain] * 3), dtype=cv2.CV_8U), cv2.COLOR_RGB2BGR)
+        bgr = cv2.cvtColor(cv2.convertScaleAbs(cv2.max(image + cv2.merge([grain] * 3), 0)), cv2.COLOR_RGB2BGR)
         jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality])[1]
-        return cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB)
+        return cv2.cvtColor(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
 
     def _through_lens(self, image: np.ndarray) -> np.ndarray:
         """Add veiling glare around what is bright, and darken the corners."""

@@ -91,6 +91,11 @@ def _coarse_tree(branches: list[Branch], rng: np.random.Generator, leaf_tint: np
         )
         tints = varied(rng, 1.2 * leaf_tint, len(stalks), 0.45)
         add_blades(parts, rng, stalks, spans, rng.normal(size=stalks.shape), tints, DIAMOND * (1, 0.75), SCENERY)
+        apples = stalks[: len(stalks) // 12 * (rng.random() < 0.3)]
+        tints = varied(rng, colour(rng, (-10, 80), (0.4, 0.8), (0.55, 0.85)), len(apples), 0.3)
+        parts.add_balls(
+            apples, np.full(len(apples), rng.uniform(0.02, 0.04)), tints, Surface(MOTTLE, 500, 0.3), SCENERY
+        )
     return parts
 
 

@@ -12,7 +12,9 @@ ROW = np.array([1.0, 0, 0])
 
 def _trunk(grower: Grower, x: float, height: float, radius: float, top_share: float) -> Branch:
     rng = grower.rng
-    line = grower.curve(np.array([x, 0, -0.05]), heading(rng.uniform(0, 7), abs(rng.normal(0, 6))), height, 0.035)
+    line = grower.curve(np.array([x, 0, -0.05]), heading(rng.uniform(0, 7), abs(rng.normal(0, 7))), height, 0.035)
+    # Some trunks are as straight as a post.
+    line += rng.uniform(0, 0.95) * (np.linspace(line[0], line[-1], len(line)) - line)
     grower.branches.append(Branch(line, radius * np.linspace(1, top_share, len(line)), "trunk"))
     return grower.branches[-1]
 

@@ -20,7 +20,7 @@ def synth(
     distance: Annotated[
         tuple[float, float], typer.Option(metavar="NEAR FAR", help="Metres from the camera to what it looks at.")
     ] = (0.3, 1.2),
-    pepper_only: Annotated[bool, typer.Option("--pepper-only", help="No other plants, and no empty scenes.")] = False,
+    pepper_only: Annotated[bool, typer.Option("--pepper-only", help="Only the crowns of pepper trees.")] = False,
     depth: Annotated[bool, typer.Option(help="Write depth images. Training does not need them.")] = True,
     matched_stereo: Annotated[
         bool, typer.Option("--matched-stereo", help="Depth from a real stereo matcher. It renders each view twice.")
