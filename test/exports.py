@@ -17,6 +17,8 @@ CORNERS = [[10, 5], [40, 5], [40, 25], [10, 25]]
 MASK = np.zeros((HEIGHT, WIDTH), bool)
 MASK[5:25, 10:40] = True
 PHOTO = np.where(MASK[..., None], np.uint8([230, 20, 20]), np.uint8([20, 120, 20]))
+SHARES = np.divide(CORNERS, (WIDTH, HEIGHT))
+YOLO_LINE = "0 " + " ".join(map(str, SHARES.ravel()))
 # What a camera stores for each EXIF orientation, given the upright picture.
 STORED = {
     1: lambda a: a,
@@ -44,6 +46,11 @@ def save_json(path, content, encoding="utf-8"):
     return path
 
 
+def save_text(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
 def as_base64(pixels):
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG")
@@ -69,6 +76,11 @@ def coco(file_name="a.jpg", size=(HEIGHT, WIDTH), name="cluster", **annotation):
     }
 
 
+def task(*results, image="/data/upload/3/0a1b2c3d-a.jpg", **more):
+    sized = [{"id": str(n), "original_width": WIDTH, "original_height": HEIGHT} | r for n, r in enumerate(results)]
+    return {"data": {"image": image}, "annotations": [{"result": sized}]} | more
+
+
 def as_rle(mask):
     encoded = rle.encode(np.asfortranarray(mask, np.uint8))
     return encoded | {"counts": encoded["counts"].decode()}
@@ -81,6 +93,10 @@ def imported(source, out, *, mappings=(), drops=(), **options):
 
     summary = import_labels([source], out, Options(**options), mappings, drops)
     return summary, None if summary["boxes_without_mask"] else read_data_set(out / "annotations.json")
+
+
+def reasons(summary):
+    return " | ".join(fault["reason"] for fault in summary["skipped"])
 
 
 def masks(data, index=0):

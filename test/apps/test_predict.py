@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import cv2
@@ -41,9 +42,10 @@ def test_awkward_names_lose_no_overlay_and_a_damaged_photo_stops_no_other(photo,
     for name in ("a.png", "A.JPG", "花椒/树 1.PNG", "._a.png"):
         shutil.copy(photo, tmp_path / "in" / name)
     (tmp_path / "in" / "broken.jpg").write_bytes(b"not a photo")
+    (tmp_path / "in" / "broken.HEIC").write_bytes(b"....ftypheic")
     summary = zb_json("predict", tmp_path / "in", "--model", STARTER_MODEL, "--out", tmp_path / "out", code=1)
     assert summary["images"] == len(list((tmp_path / "out").rglob("*.jpg"))) == 3
-    assert ["broken.jpg" in failure for failure in summary["failures"]] == [True]
+    assert ["broken." in failure for failure in summary["failures"]] == [True, True]
 
 
 def write_video(path, photo, frames):
@@ -60,6 +62,14 @@ def test_a_video_gives_an_overlay_video_and_an_image_for_each_frame(photo, tmp_p
     assert [image["frame"] for image in saved["images"]] == [0, 1, 2, 3, 4]
     assert {record["image_id"] for record in saved["annotations"]} == {1, 2, 3, 4, 5}
     assert len(list(Video(tmp_path / "out" / "overlays" / "pass.mp4").frames())) == 5
+
+
+def test_paths_that_are_not_utf8_are_read_and_written(photo, tmp_path):
+    name = os.fsdecode("花椒".encode("gbk"))
+    write_video(tmp_path / "pass.avi", photo, 2)
+    (tmp_path / "pass.avi").rename(photo.parent / f"{name}.avi")
+    assert predict(Segmenter(STARTER_MODEL), [photo.parent / f"{name}.avi"], tmp_path / name)["images"] == 2
+    assert len(list(Video(tmp_path / name / "overlays" / "花椒.mp4").frames())) == 2
 
 
 def test_a_video_cut_short_gives_its_frames_and_says_so(photo, tmp_path):

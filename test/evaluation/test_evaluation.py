@@ -82,5 +82,35 @@ def test_results_for_another_set_are_refused(data, change, cause):
         score(data, [RESULTS[0] | change])
 
 
+def two_photos(folder, names):
+    """The first photo has id 1 and its object in place 1, and the second id 2 and place 2."""
+    content = {"categories": [{"id": UPRIGHT, "name": "upright"}], "images": [], "annotations": []}
+    for number, name in enumerate(names, 1):
+        write_photo(folder / name, np.full((10, 80, 3), number, np.uint8))
+        content["images"].append({"id": number, "file_name": name, "width": 80, "height": 10})
+        content["annotations"].append(square(number, UPRIGHT, image_id=number))
+    (folder / "set.json").write_text(json.dumps(content))
+    return read_data_set(folder / "set.json")
+
+
+@pytest.mark.parametrize("ids", [(1, 2), (2, 1), ("0002", "0001")])
+def test_ids_that_could_be_file_names_are_read_as_the_detections_show_or_refused(tmp_path, ids):
+    data = two_photos(tmp_path, ["0002.png", "0001.png"])
+    results = [square(place, UPRIGHT, image_id=own, score=0.9) for place, own in enumerate(ids, 1)]
+    assert score(data, results)["mask_ap50"] == 1
+    with pytest.raises(ZbError, match="add `file_name`"):
+        score(data, [square(5, UPRIGHT, image_id=1, score=0.9)])
+
+
+def test_photos_of_one_name_are_told_apart_by_their_folders(tmp_path):
+    data = two_photos(tmp_path, ["row1/a.png", "row2/a.png"])
+    results = [square(n, UPRIGHT, file_name=f"D:\\row{n}\\a.png", score=0.9) for n in (1, 2)]
+    assert score(data, results)["mask_ap50"] == 1
+    with pytest.raises(ZbError, match="not one photo"):
+        score(data, [results[0] | {"file_name": "a.png"}])
+    with pytest.raises(ZbError, match="not one photo"):
+        score(two_photos(tmp_path, ["row1/a.png"]), [results[1] | {"file_name": "row2/a.png"}])
+
+
 def test_names_stay_text_in_a_table():
     assert table(["a"], [["<b>|\n[x](y)"]]).splitlines()[2] == r"| \<b\>\| \[x\](y) |"

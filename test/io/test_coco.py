@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from zb_perception import ZbError
 from zb_perception.instances import MaskCrop
 from zb_perception.io import coco
+from zb_perception.io.coco_records import Shape
 from zb_perception.io.images import write_photo
 
 SQUARE = [[2, 2, 6, 2, 6, 6, 2, 6]]
@@ -19,9 +20,7 @@ masks = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=40))
 
 
 def as_rle(counts, height, width):
-    return coco.to_rle(
-        TypeAdapter(coco.Shape).validate_python({"size": [height, width], "counts": counts}), height, width
-    )
+    return coco.to_rle(TypeAdapter(Shape).validate_python({"size": [height, width], "counts": counts}), height, width)
 
 
 @given(masks)

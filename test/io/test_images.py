@@ -12,7 +12,8 @@ from zb_perception.io.images import decode_image, photo_size, read_photo
 UPRIGHT = np.kron(
     np.arange(6, dtype=np.uint8).reshape(2, 3, 1) * np.uint8([40, 20, 10]), np.ones((16, 16, 1), np.uint8)
 )
-STORED = {1: UPRIGHT, 2: UPRIGHT[:, ::-1], 3: np.rot90(UPRIGHT, 2), 6: np.rot90(UPRIGHT), 8: np.rot90(UPRIGHT, -1)}
+STORED = {4: UPRIGHT[::-1], 5: UPRIGHT.swapaxes(0, 1), 7: UPRIGHT[::-1, ::-1].swapaxes(0, 1)}
+STORED |= {1: UPRIGHT, 2: UPRIGHT[:, ::-1], 3: np.rot90(UPRIGHT, 2), 6: np.rot90(UPRIGHT), 8: np.rot90(UPRIGHT, -1)}
 
 
 @pytest.mark.parametrize("suffix", ["JPG", "png", "tif", "webp"])
@@ -38,6 +39,16 @@ def test_a_photo_cut_short_is_refused(suffix):
     data = cv2.imencode(suffix, np.random.default_rng(0).integers(0, 255, (64, 64, 3), np.uint8))[1].tobytes()
     for length in (0, 10, len(data) // 2):
         with pytest.raises(ZbError, match="damaged"):
+            decode_image(data[:length])
+
+
+@pytest.mark.parametrize("options", [[], [cv2.IMWRITE_JPEG_RST_INTERVAL, 2], [cv2.IMWRITE_JPEG_PROGRESSIVE, 1]])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixel(options):
+    data = cv2.imencode(".jpg", np.random.default_rng(0).integers(0, 255, (64, 64, 3), np.uint8), options)[1].tobytes()
+    np.testing.assert_array_equal(decode_image(data[:-2]), decode_image(data))
+    at_restarts = [place for place in range(700, len(data)) if data[place : place + 2] == b"\xff\xd3"]
+    for length in (len(data) - 60, *at_restarts):
+        with pytest.raises(ZbError, match="cut short"):
             decode_image(data[:length])
 
 

@@ -47,6 +47,22 @@ def test_a_stopped_grid_goes_on_and_gives_a_table_and_curves(train_set, val_set,
     assert read_photo(out / "losses.png").std() > 10
 
 
+def test_no_table_is_ever_replaced(val_set, tmp_path, monkeypatch):
+    monkeypatch.setattr(ablation, "refuse_leak", lambda *_: None)
+    (tmp_path / "truth.json").write_bytes(val_set.read_bytes())
+
+    def tables_after(*rows):
+        grid = {"recipe": "lite", "rows": {name: {"results": "truth.json"} for name in rows}}
+        (tmp_path / "grid.yaml").write_text(json.dumps(grid))
+        ablation.ablate(str(tmp_path / "grid.yaml"), val_set, val_set, tmp_path / "out")
+        lines = {path.name: path.read_text().splitlines()[2:] for path in (tmp_path / "out").glob("*.md")}
+        return {name: "".join(line[2] for line in own) for name, own in lines.items()}
+
+    assert tables_after("a") == tables_after("a") == {"table.md": "a"}
+    assert tables_after("b") == {"table.md": "a", "table-2.md": "b"}
+    assert tables_after("a", "b") == {"table.md": "ab", "table-2.md": "b", "table-3.md": "a"}
+
+
 def test_the_table_gives_the_mean_and_half_the_range():
     runs = [dict.fromkeys(METRICS, value) for value in (0.70, 0.74)]
     row = {"name": "a", "seeds": [0, 1], "parameters": 1980000, "ms_an_image": 25.0, "runs": runs}

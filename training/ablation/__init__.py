@@ -16,7 +16,7 @@ from zb_perception.inference.segmenter import Segmenter
 from zb_perception.io import atomic
 from zb_perception.io.coco import DataSet, read_data_set, read_json
 from zb_perception.io.images import read_photo
-from zb_training.ablation import report
+from zb_training.ablation import report, tables
 from zb_training.ablation.grid import Row, load_grid
 from zb_training.data.leaks import refuse_leak
 from zb_training.fitting import fit
@@ -50,10 +50,9 @@ def _cost(folder: Path, test: DataSet) -> dict[str, Any]:
     return {"parameters": segmenter.info.parameters, "ms_an_image": milliseconds, "backend": segmenter.backend}
 
 
-def _summary(row: Row, runs: list[dict[str, Any]], out: Path, test: DataSet) -> dict[str, Any]:
-    cost = _cost(row.folder(out, next(iter(row.recipes))), test) if row.recipes else {}
+def _summary(row: Row, runs: list[dict[str, Any]]) -> dict[str, Any]:
     kept = [{key: run.get(key) for key in (*report.METRICS, "provenance")} for run in runs]
-    return {"name": row.name, "seeds": list(row.recipes), **cost, "runs": kept}
+    return {"name": row.name, "seeds": list(row.recipes), "runs": kept}
 
 
 def ablate(
@@ -68,7 +67,7 @@ def ablate(
 ) -> dict[str, Any]:
     """Train and score every row and seed of a grid, and write the table and curves into `out`.
 
-    Finished runs are kept and a stopped one goes on, so the same call again resumes the grid.
+    Finished runs are kept and a stopped one goes on, so the same call again resumes the grid. No table is replaced.
     """
     if World.current().size > 1:
         raise ZbError("zb ablate runs in one process; to use several GPUs, start one for each with its own --seed")
@@ -86,10 +85,12 @@ def ablate(
             _log.info("%s, seed %d", row.name, seed)
             fit.train(recipe, data, row.folder(out, seed), val, minutes)
             scored[row.name].append(_score(row.folder(out, seed), test_set))
-    # All rows are timed together at the end, so that they meet the same machine.
-    summaries = [_summary(row, scored[row.name], out, test_set) for row in rows]
+    summaries = [_summary(row, scored[row.name]) for row in rows]
     result = {"format_version": FORMAT_VERSION, "test": test.name, "rows": summaries}
-    atomic.write_bytes(out / "results.json", json.dumps(result, indent=2).encode())
-    atomic.write_bytes(out / "table.md", f"{report.as_markdown(summaries)}\n".encode())
-    report.plot_losses({row.name: [row.folder(out, seed) for seed in row.recipes] for row in rows}, out / "losses.png")
+    if stored := tables.find(out, result):
+        return stored
+    # All rows are timed together at the end, so that they meet the same machine.
+    for row, summary in zip(rows, summaries, strict=True):
+        summary |= _cost(row.folder(out, next(iter(row.recipes))), test_set) if row.recipes else {}
+    tables.add(out, result, {row.name: [row.folder(out, seed) for seed in row.recipes] for row in rows})
     return result

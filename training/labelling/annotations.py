@@ -1,6 +1,6 @@
 """Photos and their labels, in one form for every label format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +10,9 @@ import numpy as np
 from pydantic import Field
 
 from zb_perception.errors import ZbError
-from zb_perception.io.coco import Coordinate, Rle
+from zb_perception.io.coco import MAX_LABELS, Rle
+from zb_perception.io.coco_records import Coordinate
+from zb_perception.io.file_names import readable
 
 IGNORE = "__ignore__"
 """The class of a region that teaches nothing, whatever is in it."""
@@ -52,6 +54,10 @@ class AnnotatedImage:
     """Of the picture that the coordinates belong to."""
     shapes: list[Shape]
     extra: dict[str, Any] = field(default_factory=dict)
+    original: Path | None = None
+    """The user's file that the labels are for. `photo` may be a copy, or one that the label file embeds."""
+    shown_upright: bool = False
+    """Its tool is known to apply EXIF rotation before it shows a photo."""
 
     def check_not_emptied(self, drawn: object) -> Self:
         """Raise `ZbError` if shapes were `drawn` and none is left: the photo would teach that it is empty."""
@@ -65,18 +71,19 @@ class ImportLog:
 
     def __init__(self) -> None:
         self.skipped: list[dict[str, str]] = []
-        self.notes: dict[str, list[str]] = {}
+        self.notes: dict[str, dict[str, None]] = {}
+        """Each remark, and the files that it is about."""
         self.shown_as: dict[Path, Path] = {}
         """Scratch folders, and the zip files that they stand for."""
 
     def _shown(self, text: object) -> str:
         for scratch, archive in self.shown_as.items():
             text = str(text).replace(str(scratch), str(archive))
-        return str(text)
+        return readable(str(text))
 
     def skip(self, file: Path, what: str, reason: object) -> None:
         """Record that `what` of `file` was left out, and why."""
-        self.skipped.append({"file": self._shown(file), "what": what, "reason": self._shown(reason)})
+        self.skipped.append({"file": self._shown(file), "what": self._shown(what), "reason": self._shown(reason)})
 
     def first(self) -> str:
         """Describe the first thing that was left out, for an error message."""
@@ -84,7 +91,7 @@ class ImportLog:
 
     def note(self, file: Path, text: str) -> None:
         """Record a remark on a file that was taken."""
-        self.notes.setdefault(text, []).append(self._shown(file))
+        self.notes.setdefault(text, {})[self._shown(file)] = None
 
     @contextmanager
     def skipping(self, file: Path, what: str) -> Iterator[None]:
@@ -93,6 +100,12 @@ class ImportLog:
             yield
         except ZbError as error:
             self.skip(file, what, str(error).removeprefix(f"{file}: "))
+
+
+def check_count(shapes: Sized) -> None:
+    """Raise `ZbError` if one photo has more shapes than the limit."""
+    if len(shapes) > MAX_LABELS:
+        raise ZbError(f"it has more than the limit of {MAX_LABELS} labels")
 
 
 def outline(points: Any) -> np.ndarray:

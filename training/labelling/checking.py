@@ -12,14 +12,21 @@ from tqdm import tqdm
 
 from zb_perception.errors import ZbError
 from zb_perception.io.coco import box_mask
-from zb_perception.io.images import photo_size, read_small, write_photo
+from zb_perception.io.images import read_small, write_photo
 from zb_perception.viz.labels import draw_labels
 from zb_training.labelling import names, near_duplicates
 from zb_training.labelling.annotations import AnnotatedImage, ImportLog, Shape
-from zb_training.labelling.data_sets import box_xywh, classes_of, count_instances, flatten_all, read_set
+from zb_training.labelling.data_sets import (
+    box_xywh,
+    check_photo_size,
+    classes_of,
+    count_instances,
+    flatten_all,
+    read_set,
+)
 from zb_training.labelling.grouping import groups_of
 
-_SAME_IOU, _MAX_LABELS = 0.9, 5000
+_SAME_IOU = 0.9
 _TILE_PX, _COLUMNS, _MAX_TILES = 400, 5, 40
 
 
@@ -28,15 +35,10 @@ def _mask(shape: Shape, size_hw: tuple[int, int]) -> Any:
 
 
 def _check(annotated: AnnotatedImage, log: ImportLog) -> None:
-    if (size_hw := photo_size(annotated.photo)) != annotated.size_hw:
-        raise ZbError(
-            f"it is {size_hw[1]}x{size_hw[0]}, but its labels are for {annotated.size_hw[1]}x{annotated.size_hw[0]}"
-        )
-    if len(annotated.shapes) > _MAX_LABELS:
-        raise ZbError(f"it has more than the limit of {_MAX_LABELS} labels")
+    check_photo_size(annotated)
     flatten_all(annotated, log)
     if len(shapes := [shape for shape in annotated.shapes if not shape.crowd]) > 1:
-        masks = [_mask(shape, size_hw) for shape in shapes]
+        masks = [_mask(shape, annotated.size_hw) for shape in shapes]
         overlaps = np.triu(rle.iou(masks, masks, [0] * len(masks)), 1)
         for second in np.flatnonzero(overlaps.max(0) > _SAME_IOU):
             first = shapes[overlaps[:, second].argmax()]
@@ -71,9 +73,12 @@ def _object_sizes(annotated_images: Sequence[AnnotatedImage]) -> dict[str, dict[
 
 def check(source: Path, contact_sheet: Path) -> dict[str, Any]:
     """Check a set and draw its contact sheet. `problems` would spoil a training, and `warnings` may be intended."""
-    log, annotated_images, keys = ImportLog(), [], []
+    log, annotated_images, keys, seen = ImportLog(), [], [], set[Path]()
     for annotated in tqdm(read_set(source, log), unit="photo", disable=None):
         with log.skipping(annotated.photo, "the photo"):
+            if annotated.photo in seen:
+                raise ZbError("the set lists it twice; `zb data import` keeps one")
+            seen.add(annotated.photo)
             own = near_duplicates.keys_of(annotated.photo)
             _check(annotated, log)
             annotated_images.append(annotated)
@@ -100,5 +105,6 @@ def check(source: Path, contact_sheet: Path) -> dict[str, Any]:
             [str(annotated_images[i].name) for i in g] for g in groups_of(len(annotated_images), pairs) if len(g) > 1
         ],
         "warnings": names.near_miss_warnings(classes),
+        "notes": {text: list(files) for text, files in log.notes.items()},
         "problems": log.skipped,
     }

@@ -1,5 +1,6 @@
 """The COCO sets that `zb data` reads and writes. Unlike those for training, they may hold bare boxes."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -12,28 +13,45 @@ from pycocotools import mask as rle
 from zb_perception.classes import CLASSES
 from zb_perception.errors import ZbError
 from zb_perception.io import coco
+from zb_perception.io.coco_records import BACKGROUND, UNFINISHED
 from zb_perception.io.coco_writer import CocoWriter
+from zb_perception.io.images import photo_size
+from zb_training.labelling import holes
 from zb_training.labelling.annotations import IGNORE, AnnotatedImage, ImportLog, Shape, box_corners
 from zb_training.labelling.formats import coco as coco_format
+from zb_training.labelling.formats.labels import put_on_photos
+from zb_training.labelling.formats.options import Options
 from zb_training.labelling.label_export import LabelExport
 
 ANNOTATIONS = "annotations.json"
+_log = logging.getLogger(__name__)
 
 
 def read_set(path: Path, log: ImportLog | None = None) -> list[AnnotatedImage]:
     """Read a COCO file, or the folder of one. Faults go into `log`, or with none they raise `ZbError`."""
     path, faults = path / ANNOTATIONS if path.is_dir() else path, log or ImportLog()
     path = path.parent.resolve() / path.name
-    content = coco.read_json(path)
+    content, export = coco.read_json(path), LabelExport(path)
     try:
-        annotated_images = list(coco_format.read(LabelExport(path), path, content, faults))
+        found = list(coco_format.read(export, path, content, Options(), faults))
     except ZbError as error:
         raise ZbError(f"{path}: {error}; `zb data import` makes one") from error
+    annotated_images = put_on_photos(export, found, faults)[0]
+    if unfinished := [fault for fault in faults.skipped if fault["reason"].startswith(UNFINISHED)]:
+        _log.warning("%s: each of %d photos is left out, since %s", path, len(unfinished), UNFINISHED)
+        faults.skipped = [fault for fault in faults.skipped if not fault["reason"].startswith(UNFINISHED)]
     if faults.skipped and not (log and annotated_images):
         raise ZbError(faults.first())
     if not annotated_images:
         raise ZbError(f"{path} lists no photo")
     return annotated_images
+
+
+def check_photo_size(annotated: AnnotatedImage) -> None:
+    """Raise `ZbError` unless an image's labels are for the size of its upright photo."""
+    if (size_hw := photo_size(annotated.photo)) != annotated.size_hw:
+        height, width = annotated.size_hw
+        raise ZbError(f"it is {size_hw[1]}x{size_hw[0]}, but its labels are for {width}x{height}")
 
 
 def flatten(shape: Shape, size_hw: tuple[int, int]) -> None:
@@ -44,7 +62,7 @@ def flatten(shape: Shape, size_hw: tuple[int, int]) -> None:
         if np.ptp(corners, axis=0).min() < 1:
             raise ZbError("its box is empty, or outside the photo")
         shape.corners = box_corners(*corners.min(0), *np.ptp(corners, axis=0))
-        if not (shape.crowd or shape.class_name == IGNORE):
+        if not (shape.crowd or shape.class_name in (IGNORE, *BACKGROUND)):
             return
         shape.polygons = [shape.corners]
     if any(tuple(mask["size"]) != size_hw for mask in shape.masks):
@@ -56,12 +74,13 @@ def flatten(shape: Shape, size_hw: tuple[int, int]) -> None:
 
 
 def flatten_all(annotated: AnnotatedImage, log: ImportLog) -> None:
-    """Flatten an image's shapes, and move those that fail to `log`."""
-    shapes, annotated.shapes = annotated.shapes, []
+    """Flatten an image's shapes and cut out its holes. Move the shapes that fail to `log`."""
+    shapes, annotated.shapes = list(holes.one_by_one(annotated.shapes)), []
     for shape in shapes:
         with log.skipping(annotated.source, shape.where):
             flatten(shape, annotated.size_hw)
             annotated.shapes.append(shape)
+    holes.cut_out(annotated, log)
 
 
 def box_xywh(shape: Shape) -> list[float]:

@@ -9,7 +9,7 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
 from zb_perception.errors import ZbError
-from zb_perception.io.sources import folded
+from zb_perception.io.file_names import folded
 from zb_training.labelling.annotations import AnnotatedImage
 
 _AUGMENTED = re.compile(

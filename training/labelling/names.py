@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from zb_perception.classes import CLASSES
 from zb_perception.errors import ZbError
+from zb_perception.io.coco_records import BACKGROUND
 from zb_training.labelling.annotations import IGNORE
 
 _OTHER_WORDS = {
@@ -48,5 +49,5 @@ def resolve(found: Iterable[str], mappings: Sequence[str], drops: Sequence[str])
     spellings, names = {_key(name): name for name in CLASSES}, dict[str, str | None]()
     for name in found:
         wish = wishes.get(_key(name), " ".join(name.split()))
-        names[name] = wish if wish in (None, IGNORE) else spellings.setdefault(_key(str(wish)), str(wish))
+        names[name] = wish if wish in (None, IGNORE, *BACKGROUND) else spellings.setdefault(_key(str(wish)), str(wish))
     return names

@@ -11,7 +11,14 @@ from zb_perception.errors import ZbError
 from zb_perception.io import atomic
 from zb_training.labelling import near_duplicates
 from zb_training.labelling.annotations import ImportLog
-from zb_training.labelling.data_sets import classes_of, count_instances, flatten_all, read_set, write_set
+from zb_training.labelling.data_sets import (
+    check_photo_size,
+    classes_of,
+    count_instances,
+    flatten_all,
+    read_set,
+    write_set,
+)
 from zb_training.labelling.grouping import groups_of, related_pairs
 
 _PARTS, _TRIES = ("train", "val", "test"), 20
@@ -50,9 +57,11 @@ def split(
         atomic.refuse_to_overwrite(path)
     shares, annotated_images, log = np.array(ratio.split(":"), float), read_set(source), ImportLog()
     for annotated in annotated_images:
+        with log.skipping(annotated.photo, "the photo"):
+            check_photo_size(annotated)
         flatten_all(annotated, log)
     if log.skipped:
-        raise ZbError(f"{log.first()}; `zb data import` leaves such labels out")
+        raise ZbError(f"{log.first()}; `zb data import` mends such labels, or leaves them out")
     pairs, photos = (
         related_pairs(annotated_images, tree_pattern, burst_seconds),
         [annotated.photo for annotated in annotated_images],

@@ -15,7 +15,8 @@ from zb_perception.errors import ZbError
 from zb_perception.inference.segmenter import Segmenter
 from zb_perception.io import atomic, coco
 from zb_perception.io.coco_writer import CocoWriter
-from zb_perception.io.images import read_photo, write_photo
+from zb_perception.io.file_names import ascii_alias
+from zb_perception.io.images import PHOTO_SUFFIXES, UNREAD_SUFFIXES, read_photo, write_photo
 from zb_perception.io.sources import VIDEO_SUFFIXES, OutputNames, Video, find_media
 from zb_perception.targets.cut_points import find_cut_points
 from zb_perception.viz.overlay import draw_cuts, draw_overlay
@@ -47,7 +48,7 @@ class _Predictions:
         image: dict[str, Any] = {"file_name": os.path.relpath(source, self._out), "overlay": str(overlay)}
         image |= {"height": rgb.shape[0], "width": rgb.shape[1], "overflow": instances.overflow}
         classes, cuts = self._segmenter.info.classes, find_cut_points(instances, rgb)
-        records = coco.annotations(instances, number, classes)
+        records = [record | {"model_labelled": True} for record in coco.annotations(instances, number, classes)]
         for cut in cuts:
             records[cut.instance]["cut"] = {"pixel": (cut.pixel + 0.5).round(1).tolist(), "angle": round(cut.angle, 3)}
         self.coco.add(image | _verdict(instances.class_names, classes) | extra, records)
@@ -69,7 +70,8 @@ class _Predictions:
                 picture = self._segment(rgb, source, overlay, frame=index)
                 if writer is None:
                     codec = cv2.VideoWriter.fourcc(*"mp4v")
-                    writer = cv2.VideoWriter(str(path), codec, video.frame_rate, (rgb.shape[1], rgb.shape[0]))
+                    with ascii_alias(path) as alias:
+                        writer = cv2.VideoWriter(alias, codec, video.frame_rate, (rgb.shape[1], rgb.shape[0]))
                 if not writer.isOpened():
                     raise ZbError(f"cannot write the video {path}")
                 writer.write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
@@ -82,7 +84,9 @@ def predict(segmenter: Segmenter, paths: Sequence[Path], out: Path) -> dict[str,
     """Write `out`/predictions.json and `out`/overlays. A file that cannot be read is listed, and the rest go on."""
     atomic.refuse_to_overwrite(out)
     predictions, failures = _Predictions(segmenter, out), []
-    for source, name in tqdm(find_media(paths).items(), unit="file", disable=None):
+    for source, name in tqdm(
+        find_media(paths, PHOTO_SUFFIXES | UNREAD_SUFFIXES | VIDEO_SUFFIXES).items(), unit="file", disable=None
+    ):
         try:
             (predictions.add_video if name.suffix.lower() in VIDEO_SUFFIXES else predictions.add_photo)(source, name)
         except ZbError as error:

@@ -2,12 +2,14 @@
 
 import logging
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
 from zb_perception import __version__
 from zb_perception.cli import bags, data, robot, synth, training
+from zb_perception.cli.common import printable
 from zb_perception.cli.help import CommandsByJob
 from zb_perception.common.memory import keep_freed_memory
 from zb_perception.errors import BAD_INPUT_EXIT_CODE, ZbError
@@ -67,9 +69,11 @@ def main() -> None:
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.INFO)
+    # Such an image is refused in our own words.
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")
     keep_freed_memory()
     try:
         app(prog_name="zb")
     except (ZbError, OSError) as error:
-        print(f"zb: error: {error}", file=sys.stderr)
+        print(printable(f"zb: error: {error}"), file=sys.stderr)
         sys.exit(BAD_INPUT_EXIT_CODE)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from zb_perception.inference.backends.interface import BackendName
+from zb_perception.io.file_names import readable
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Model = Annotated[
@@ -24,7 +25,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 def printable(text: str) -> str:
     """Blank control characters, so that a name from a file or a topic cannot drive the terminal."""
-    return _CONTROL.sub(" ", text)
+    return _CONTROL.sub(" ", readable(text))
 
 
 def report(values: dict[str, Any], as_json: bool, indent: str = "") -> None:

@@ -52,7 +52,7 @@ def import_(
     ] = None,
     encoding: Annotated[str | None, typer.Option(help="Of label files that are not UTF-8, such as gb18030.")] = None,
     keep_unlabelled: Annotated[
-        bool, typer.Option("--keep-unlabelled", help="Take photos with no label file as showing nothing.")
+        bool, typer.Option("--keep-unlabelled", help="Take photos with no labels as showing nothing.")
     ] = False,
     as_json: Json = False,
 ) -> None:

@@ -1,22 +1,30 @@
 """Photos as RGB arrays, turned upright as their EXIF data says."""
 
 import io
+import struct
 from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from zb_perception.errors import ZbError
 
-PHOTO_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+PHOTO_SUFFIXES = frozenset({".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".mpo", ".png", ".tif", ".tiff", ".webp"})
+UNREAD_SUFFIXES = frozenset({".avif", ".heic", ".heif"})
+"""Photos that must be converted first. A command lists them, so that they are not passed over in silence."""
 MAX_PIXELS = 2**26
 _ORIENTATION_TAG, _QUARTER_TURNS = 0x0112, (5, 6, 7, 8)
 _EXIF_TAG, _TAKEN_TAG = 0x8769, 0x9003
-_DAMAGE = OSError, SyntaxError, ValueError
+_DAMAGE = OSError, SyntaxError, ValueError, EOFError, struct.error
+# Pillow's `Transpose` for each EXIF orientation, as numbers, since Ubuntu 22.04's release lacks that enum.
+_TURNS: dict[int, Any] = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}
+_JPEG_END = b"\xff\xd9"
+# Made-up scan data between all eight restart markers. It changes the picture only if the decoder still needs data.
+_JPEG_FILLER = b"".join(b"\xa5\x5a" * 32 + bytes([0xFF, 0xD0 + number % 8]) for number in range(16))
 
 
 def check_size(height: int, width: int) -> None:
@@ -27,14 +35,30 @@ def check_size(height: int, width: int) -> None:
 
 def _open(source: Path | BinaryIO) -> Image.Image:
     """Read the header alone, so that a huge image is refused before it is decoded."""
+    if isinstance(source, Path) and not source.is_file():
+        raise ZbError("no such file")
     try:
         header = Image.open(source, formats=("JPEG", "PNG", "BMP", "TIFF", "WEBP"))
     except Image.DecompressionBombError as error:
         raise ZbError("the image is past the limit of 67 megapixels") from error
+    except PermissionError as error:
+        raise ZbError("no permission to read it") from error
     except _DAMAGE as error:
-        raise ZbError("damaged, or not a JPEG, PNG, BMP, TIFF or WebP image") from error
-    check_size(header.height, header.width)
+        raise ZbError("damaged, or not a JPEG, PNG, BMP, TIFF or WebP image; convert HEIC to one of those") from error
+    try:
+        check_size(header.height, header.width)
+    except ZbError:
+        header.close()
+        raise
     return header
+
+
+def _orientation(image: Image.Image) -> int:
+    """Return the EXIF orientation, or 1 if there is none that a viewer could read."""
+    with suppress(*_DAMAGE):
+        if (orientation := image.getexif().get(_ORIENTATION_TAG)) in _TURNS:
+            return int(orientation)
+    return 1
 
 
 def photo_size(path: Path) -> tuple[int, int]:
@@ -43,7 +67,7 @@ def photo_size(path: Path) -> tuple[int, int]:
         with _open(path) as header:
             if header.format == "TIFF":
                 header.load()
-            elif header.getexif().get(_ORIENTATION_TAG) in _QUARTER_TURNS:
+            elif _orientation(header) in _QUARTER_TURNS:
                 return header.size
             return header.height, header.width
     except (ZbError, *_DAMAGE) as error:
@@ -61,19 +85,34 @@ def decode_image(data: bytes, *, upright: bool = True) -> np.ndarray:
 
     This uses Pillow, since OpenCV 4 fills a truncated JPEG with grey, and rotates only some formats.
     """
-    return _pixels(_open(io.BytesIO(data)), upright)
+    return _decode(data, upright)
 
 
-def _pixels(image: Image.Image, upright: bool = True) -> np.ndarray:
-    try:
-        image.load()  # This already turns a TIFF upright.
-        if upright and image.format != "TIFF" and image.getexif().get(_ORIENTATION_TAG, 1) != 1:
-            image = ImageOps.exif_transpose(image)
-        if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale.
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
-    except _DAMAGE as error:
-        raise ZbError(f"the image is damaged or cut short: {error}") from error
+def _pixels(image: Image.Image, upright: bool, scale: float) -> np.ndarray:
+    if scale < 1:
+        image.draft("RGB", (max(int(image.width * scale), 1), max(int(image.height * scale), 1)))
+    image.load()  # This already turns a TIFF upright.
+    if upright and image.format != "TIFF" and (orientation := _orientation(image)) != 1:
+        image = image.transpose(_TURNS[orientation])
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _decode(source: Path | bytes, upright: bool = True, scale: float = 1) -> np.ndarray:
+    """Decode an image, a JPEG at no less than `scale`. One that lacks only its end marker has every pixel."""
+    with _open(source if isinstance(source, Path) else io.BytesIO(source)) as image:
+        try:
+            return _pixels(image, upright, scale)
+        except _DAMAGE as error:
+            if image.format in ("JPEG", "MPO"):
+                data = source.read_bytes() if isinstance(source, Path) else bytes(source)
+                with suppress(*_DAMAGE):
+                    endings = (_open(io.BytesIO(data + filler + _JPEG_END)) for filler in (b"", _JPEG_FILLER))
+                    ended, filled = (_pixels(ending, upright, 1) for ending in endings)
+                    if np.array_equal(ended, filled):
+                        return ended
+            raise ZbError(f"the image is damaged or cut short: {error}") from error
 
 
 def decode_16_bit(data: bytes) -> np.ndarray:
@@ -90,7 +129,7 @@ def decode_16_bit(data: bytes) -> np.ndarray:
 def read_photo(path: Path) -> np.ndarray:
     """Read a photo as upright RGB uint8 [H, W, 3]. Raise `ZbError` naming the file and its fault."""
     try:
-        return decode_image(path.read_bytes())
+        return _decode(path)
     except (ZbError, OSError) as error:
         raise ZbError(f"{path}: {error}") from error
 
@@ -111,17 +150,16 @@ def read_small(path: Path, side: int) -> Small:
     size_hw, taken = photo_size(path), None
     try:
         with _open(path) as image:
-            orientation = image.getexif().get(_ORIENTATION_TAG, 1)
+            orientation = _orientation(image)
             with suppress(*_DAMAGE, KeyError, TypeError):
                 when = datetime.strptime(image.getexif().get_ifd(_EXIF_TAG)[_TAKEN_TAG], "%Y:%m:%d %H:%M:%S")
                 taken = when.replace(tzinfo=timezone.utc).timestamp()
-            scale = min(side / max(size_hw), 1)
-            image.draft("RGB", (max(int(image.width * scale), 1), max(int(image.height * scale), 1)))
-            size_wh = [max(round(length * scale), 1) for length in size_hw[::-1]]
-            rgb = cv2.resize(_pixels(image), size_wh, interpolation=cv2.INTER_AREA)
+        scale = min(side / max(size_hw), 1)
+        size_wh = [max(round(length * scale), 1) for length in size_hw[::-1]]
+        rgb = cv2.resize(_decode(path, scale=scale), size_wh, interpolation=cv2.INTER_AREA)
     except (ZbError, OSError) as error:
         raise ZbError(f"{path}: {error}") from error
-    return Small(rgb, size_hw, orientation if orientation in range(1, 9) else 1, taken)
+    return Small(rgb, size_hw, orientation, taken)
 
 
 def write_photo(path: Path, rgb: np.ndarray) -> None:

@@ -1,7 +1,6 @@
 """The photos and videos that a command line names."""
 
 import math
-import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,14 +8,11 @@ import cv2
 import numpy as np
 
 from zb_perception.errors import ZbError
+from zb_perception.io.file_names import ascii_alias, folded, readable
+from zb_perception.io.file_tree import FileTree
 from zb_perception.io.images import PHOTO_SUFFIXES, read_photo
 
-VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"})
-
-
-def folded(name: str) -> str:
-    """Return a form of `name` that is equal for all names which Windows or macOS takes as the same file."""
-    return unicodedata.normalize("NFC", name).casefold()
+VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"})
 
 
 def find_media(paths: Sequence[Path], suffixes: frozenset[str] = PHOTO_SUFFIXES | VIDEO_SUFFIXES) -> dict[Path, Path]:
@@ -24,8 +20,7 @@ def find_media(paths: Sequence[Path], suffixes: frozenset[str] = PHOTO_SUFFIXES 
     found: dict[Path, Path] = {}
     for path in paths:
         if path.is_dir():
-            names = sorted(file.relative_to(path) for file in path.rglob("*") if file.suffix.lower() in suffixes)
-            names = [name for name in names if (path / name).is_file() and not any(p[0] == "." for p in name.parts)]
+            names = sorted(file.relative_to(path) for file in FileTree(path).files if file.suffix.lower() in suffixes)
             if not names:
                 raise ZbError(f"{path} holds no file that ends in {', '.join(sorted(suffixes))}")
             found |= {(path / name).resolve(): name for name in names}
@@ -52,7 +47,8 @@ class OutputNames:
         self._copies: dict[str, int] = {}
 
     def claim(self, name: Path, suffix: str) -> Path:
-        """Return `name` with `suffix`, numbered if that name is already taken."""
+        """Return `name` in UTF-8 with `suffix`, numbered if that name is already taken."""
+        name = Path(readable(str(name)))
         path = name.with_suffix(suffix)
         wanted = folded(str(path))
         while folded(str(path)) in self._taken:
@@ -66,7 +62,8 @@ class Video:
     """A video file, read frame by frame."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._capture = path, cv2.VideoCapture(str(path), cv2.CAP_FFMPEG)
+        with ascii_alias(path) as alias:
+            self.path, self._capture = path, cv2.VideoCapture(alias, cv2.CAP_FFMPEG)
         if not self._capture.isOpened():
             raise ZbError(f"{path}: damaged, or not a video that OpenCV reads")
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)

@@ -11,8 +11,10 @@ from exports import (
     HEIGHT,
     MASK,
     PHOTO,
+    SHARES,
     STORED,
     WIDTH,
+    YOLO_LINE,
     as_base64,
     as_rle,
     assert_labels_lie_on_the_red,
@@ -23,6 +25,7 @@ from exports import (
     save_json,
     save_photo,
     shape,
+    task,
 )
 from helpers import zb, zb_error
 from hypothesis import given
@@ -34,8 +37,6 @@ from zb_perception.instances import MaskCrop
 from zb_training.labelling.formats import labelme as labelme_format
 from zb_training.labelling.formats.brush import decode_brush
 
-SHARES = np.divide(CORNERS, (WIDTH, HEIGHT))
-YOLO_LINE = "0 " + " ".join(map(str, SHARES.ravel()))
 # MASK, as label-studio-sdk 2.1.6 encodes it.
 BRUSH = list(
     bytes.fromhex(
@@ -44,21 +45,6 @@ BRUSH = list(
         "fc045c033bfff011700cefffc045c033bfff379f0000"
     )
 )
-
-
-@pytest.fixture
-def source(tmp_path):
-    return tmp_path / "源 files"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
-def task(*results, image="/data/upload/3/0a1b2c3d-a.jpg", **more):
-    sized = [{"id": str(n), "original_width": WIDTH, "original_height": HEIGHT} | r for n, r in enumerate(results)]
-    return {"data": {"image": image}, "annotations": [{"result": sized}]} | more
 
 
 def test_each_labelme_shape(source, out):
@@ -195,6 +181,7 @@ def test_rgba_and_16_bit_png(source, out, pixels):
 
 def test_label_studios_regions(source, out):
     save_photo(source / "a.jpg")
+    save_photo(source / "b.jpg")
     polygon = {"value": {"points": (100 * SHARES).tolist(), "polygonlabels": ["Cluster"]}}
     tasks = [
         task(
@@ -206,7 +193,7 @@ def test_label_studios_regions(source, out):
             {"value": {"x": 5, "y": 5, "width": 1, "keypointlabels": ["tip"]}},
         ),
         task(annotations=[]),
-        {"image": "/data/local-files/?d=trees/a.jpg", "annotation_id": 1, "label": [polygon["value"]]},
+        {"image": "/data/local-files/?d=trees/b.jpg", "annotation_id": 1, "label": [polygon["value"]]},
     ]
     summary, data = imported(save_json(source / "project-1.json", tasks), out)
     np.testing.assert_array_equal([*masks(data)[:3], *masks(data, 1)], [MASK] * 4)
@@ -266,7 +253,7 @@ def test_a_zip_reaches_nothing_outside_out(out, tmp_path):
     private = save_photo(tmp_path / "private.jpg")
     with zipfile.ZipFile(tmp_path / "x.zip", "w") as file:
         file.writestr("../../../escaped.json", json.dumps(coco(str(private))))
-    with pytest.raises(ZbError, match=r"private\.jpg is not in"):
+    with pytest.raises(ZbError, match=r"private\.jpg is missing"):
         imported(tmp_path / "x.zip", out)
     with zipfile.ZipFile(tmp_path / "x.zip", "w", zipfile.ZIP_DEFLATED) as file, file.open("zeros", "w") as member:
         member.write(bytes(2**28 + 1))

@@ -95,7 +95,9 @@ def test_check_names_each_fault_and_draws_a_sheet(tmp_path):
     (tmp_path / "d.jpg").unlink()
     result = json.loads(zb("data", "check", tmp_path, "--json", code=1).stdout)
     reasons = " | ".join(problem["reason"] for problem in result["problems"])
-    assert all(cause in reasons for cause in ("d.jpg is not in", "no area", "a duplicate of annotation 1", "cut short"))
+    assert all(
+        cause in reasons for cause in ("d.jpg is missing", "no area", "a duplicate of annotation 1", "cut short")
+    )
     assert (result["near_duplicates"], result["photos_without_labels"]) == ([["a.jpg", "b.jpg"]], ["e.jpg"])
     assert (result["photo_sizes"], result["instances"]) == ({"400x300": 3}, {"cluster": 3})
     assert read_photo(tmp_path / "contact_sheet.jpg").std() > 20

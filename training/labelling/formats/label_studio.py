@@ -1,16 +1,19 @@
 """Label Studio's JSON and JSON-MIN exports. Coordinates are percentages of the photo."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any
+from urllib.parse import unquote
 
 import cv2
 import numpy as np
 from pydantic import Field
 
 from zb_perception.errors import ZbError
-from zb_perception.io import coco
-from zb_perception.io.images import check_size, photo_size
+from zb_perception.io.coco_records import BACKGROUND, Record
+from zb_perception.io.images import PHOTO_SUFFIXES, UNREAD_SUFFIXES, check_size, photo_size
+from zb_perception.io.pairing import Pairing, PhotoReference
 from zb_training.labelling.annotations import (
     CIRCLE,
     IGNORE,
@@ -19,15 +22,19 @@ from zb_training.labelling.annotations import (
     Points,
     Shape,
     box_corners,
+    check_count,
     outline,
 )
 from zb_training.labelling.formats.brush import decode_brush
+from zb_training.labelling.formats.labels import Labels, photo_of
 from zb_training.labelling.label_export import LabelExport
 
+_SUFFIXES = PHOTO_SUFFIXES | UNREAD_SUFFIXES
+_NO_PHOTOS = ". Label Studio's JSON holds no photos: copy them from its media/upload folder to beside the file"
 _Percent = Annotated[float, Field(ge=-1000, le=1000)]
 
 
-class _Result(coco.Record):
+class _Result(Record):
     id: str | None = None
     origin: str | None = None
     original_width: int | None = None
@@ -35,20 +42,20 @@ class _Result(coco.Record):
     value: dict[str, Any] = {}  # noqa: RUF012
 
 
-class _Annotation(coco.Record):
+class _Annotation(Record):
     result: list[_Result]
     was_cancelled: bool = False
     ground_truth: bool = False
     updated_at: str | None = None
 
 
-class _Task(coco.Record):
+class _Task(Record):
     data: dict[str, Any]
     file_upload: str | None = None
     annotations: list[_Annotation] = []  # noqa: RUF012
 
 
-class _Region(coco.Record):
+class _Region(Record):
     points: Points | None = None
     rle: list[Annotated[int, Field(ge=0, le=255)]] | None = None
     x: _Percent = 0
@@ -66,13 +73,28 @@ def recognises(content: Any) -> bool:
     return isinstance(first, dict) and bool({"data", "annotation_id", "annotator"} & first.keys())
 
 
-def _in_full(task: Any) -> Any:
-    """Convert a task of JSON-MIN, which has its data and regions side by side, to the full form."""
-    if not isinstance(task, dict) or "data" in task:
-        return task
-    regions = [item for value in task.values() if isinstance(value, list) for item in value if isinstance(item, dict)]
-    annotations = [{"result": [region | {"value": region} for region in regions]}] * ("annotation_id" in task)
-    return {"data": task, "annotations": annotations}
+def _in_full(tasks: list[Any]) -> dict[int, Any]:
+    """Number an export's tasks. Those of JSON-MIN, which has a row for each annotation, get the full form."""
+    full, numbers = {}, dict[object, int]()
+    for number, task in enumerate(tasks, 1):
+        if not isinstance(task, dict) or "data" in task:
+            full[number] = task
+            continue
+        regions = [item for value in task.values() if isinstance(value, list) for item in value]
+        results = [region | {"value": region} for region in regions if isinstance(region, dict)]
+        first = numbers.setdefault((str(task.get("id", number)), *_photo_names(task)), number)
+        annotations = full.setdefault(first, {"data": task, "annotations": []})["annotations"]
+        annotations += [{"result": results, "updated_at": task.get("updated_at")}] * ("annotation_id" in task)
+    return full
+
+
+def _photo_names(data: dict[str, Any]) -> list[str]:
+    """Return the paths of the photos among a task's data, which are URLs or paths."""
+    texts = (item for value in data.values() for item in (value if isinstance(value, list) else [value]))
+    names = (unquote(text.rpartition("?d=")[2].partition("?")[0]) for text in texts if isinstance(text, str))
+    paths = [name for name in dict.fromkeys(names) if PureWindowsPath(name).suffix.lower() in _SUFFIXES]
+    # A column beside the URL may repeat the photo's bare name.
+    return [name for name in paths if not any(other.endswith((f"/{name}", f"-{name}")) for other in paths)]
 
 
 def _shape(where: str, results: list[_Result], size_hw: tuple[int, int]) -> Shape:
@@ -92,7 +114,7 @@ def _shape(where: str, results: list[_Result], size_hw: tuple[int, int]) -> Shap
         shape.polygons = [origin + (CIRCLE * scale * (region.radiusX, region.radiusY)) @ turn]
     elif region.width is not None and region.height is not None:
         shape.corners = origin + (box_corners(0, 0, region.width, region.height) * scale) @ turn
-        shape.polygons = [shape.corners] * (shape.class_name == IGNORE)
+        shape.polygons = [shape.corners] * (shape.class_name in (IGNORE, *BACKGROUND))
     else:
         raise ZbError("it is no polygon, brush, ellipse or rectangle")
     if any((result.origin or "").startswith("prediction") for result in results):
@@ -100,25 +122,22 @@ def _shape(where: str, results: list[_Result], size_hw: tuple[int, int]) -> Shap
     return shape
 
 
-def _annotated_image(export: LabelExport, path: Path, where: str, task: _Task, log: ImportLog) -> AnnotatedImage:
+def _place(
+    export: LabelExport, path: Path, where: str, task: _Task, log: ImportLog, pairing: Pairing
+) -> AnnotatedImage:
+    photo = photo_of(pairing, _NO_PHOTOS)
     done = [annotation for annotation in task.annotations if not annotation.was_cancelled]
     done.sort(key=lambda annotation: (annotation.ground_truth, annotation.updated_at or ""))
-    texts = [value for value in task.data.values() if isinstance(value, str) and ("/" in value or "." in value)]
-    names = [text.rpartition("?d=")[2].partition("?")[0] for text in texts]
-    try:
-        photo = export.find_photo(path, *filter(None, (task.file_upload, *names, "with no name")))
-    except ZbError as error:
-        raise ZbError(
-            f"{error}. Label Studio's JSON holds no photos: copy them from its media/upload folder to beside the file"
-        ) from error
     if not done:
         raise ZbError("nobody has labelled it yet, or it was skipped")
     for other in done[:-1]:
         log.skip(path, f"{where}, {len(other.result)} shapes", "the task has a later or a ground-truth annotation")
+    check_count(done[-1].result)
     sizes = [(r.original_height, r.original_width) for r in done[-1].result if r.original_height and r.original_width]
     size_hw = sizes[0] if sizes else photo_size(photo)
     check_size(*size_hw)
-    annotated, regions = AnnotatedImage(path, photo, export.name_of(photo), size_hw, []), dict[str, list[_Result]]()
+    annotated = AnnotatedImage(path, photo, export.name_of(photo), size_hw, [], shown_upright=True)
+    regions: dict[str, list[_Result]] = {}
     for number, result in enumerate(done[-1].result, 1):
         regions.setdefault(result.id or str(number), []).append(result)
     for name, results in regions.items():
@@ -127,8 +146,12 @@ def _annotated_image(export: LabelExport, path: Path, where: str, task: _Task, l
     return annotated.check_not_emptied(regions)
 
 
-def read(export: LabelExport, path: Path, content: Any, log: ImportLog) -> Iterator[AnnotatedImage]:
-    """Yield a photo for each task of an export's `content`, with coordinates in pixels."""
-    for number, task in enumerate(content if isinstance(content, list) else [content], 1):
-        with log.skipping(path, f"task {number}"):
-            yield _annotated_image(export, path, f"task {number}", _Task.parse(_in_full(task), source="malformed"), log)
+def read(export: LabelExport, path: Path, content: Any, log: ImportLog) -> Iterator[Labels]:
+    """Yield the labels of each task in an export's `content`."""
+    for number, record in _in_full(content if isinstance(content, list) else [content]).items():
+        with log.skipping(path, where := f"task {number}"):
+            task = _Task.parse(record, source="malformed")
+            names = _photo_names(task.data) or _photo_names({"file": task.file_upload})
+            if len(names) != 1:
+                raise ZbError(f"it shows several photos, such as {names[0]}" if names else "it names no photo")
+            yield Labels(PhotoReference(path, names[0]), where, partial(_place, export, path, where, task, log))

@@ -3,8 +3,7 @@
 import base64
 import re
 import uuid
-from contextlib import suppress
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -14,7 +13,10 @@ from zb_perception.errors import ZbError
 from zb_perception.geometry.vectors import unit
 from zb_perception.instances import MaskCrop
 from zb_perception.io import coco
+from zb_perception.io.coco_masks import MAX_POLYGONS
+from zb_perception.io.coco_records import BACKGROUND, Id, Record
 from zb_perception.io.images import check_size, decode_image, photo_format, photo_size
+from zb_perception.io.pairing import Pairing, PhotoReference
 from zb_training.labelling.annotations import (
     CIRCLE,
     IGNORE,
@@ -23,8 +25,10 @@ from zb_training.labelling.annotations import (
     Points,
     Shape,
     box_corners,
+    check_count,
     outline,
 )
+from zb_training.labelling.formats.labels import Labels, photo_of
 from zb_training.labelling.formats.options import Options
 from zb_training.labelling.label_export import LabelExport
 
@@ -33,7 +37,7 @@ _STATED_WIDTH = re.compile(r"width\s*[=:]?\s*(\d{1,4}(?:\.\d+)?)", re.IGNORECASE
 _MARK = "model_labelled"
 
 
-class _File(coco.Record):
+class _File(Record):
     shapes: list[Any]
     imagePath: str | None = None
     imageData: str | None = None
@@ -41,14 +45,15 @@ class _File(coco.Record):
     imageWidth: int | None = None
 
 
-class _Shape(coco.Record):
+class _Shape(Record):
     label: str
     points: Points
     shape_type: str | None = None
-    group_id: coco.Id | None = None
+    group_id: Id | None = None
     description: str | None = None
     flags: dict[str, Any] | None = None
     mask: str | None = None
+    score: Any = None
 
 
 def _decoded(text: str) -> bytes:
@@ -60,6 +65,8 @@ def _decoded(text: str) -> bytes:
 
 def _stroke(points: np.ndarray, width: float) -> list[np.ndarray]:
     """Return polygons that draw a line `width` pixels wide: a band along each segment, and a disc at each bend."""
+    if 2 * len(points) > MAX_POLYGONS:
+        raise ZbError(f"a line has more than the limit of {MAX_POLYGONS // 2} points")
     sides = unit(np.diff(points, axis=0))[:, ::-1] * (-width / 2, width / 2)
     bands = np.stack([points[:-1] + sides, points[1:] + sides, points[1:] - sides, points[:-1] - sides], 1)
     return [*bands, *(bend + width / 2 * CIRCLE for bend in points[1:-1])]
@@ -81,7 +88,7 @@ def _add(shape: Shape, drawn: _Shape, annotated: AnnotatedImage, options: Option
         shape.polygons.append(outline(points))
     elif kind in ("rectangle", "oriented_rectangle", "rotation"):
         corners = points if len(points) > 2 else box_corners(*points[0], *np.diff(points, axis=0)[0])
-        if shape.class_name == IGNORE:
+        if shape.class_name in (IGNORE, *BACKGROUND):
             shape.polygons.append(corners)
         else:
             shape.corners = corners if shape.corners is None else np.vstack([shape.corners, corners])
@@ -96,45 +103,52 @@ def _add(shape: Shape, drawn: _Shape, annotated: AnnotatedImage, options: Option
         shape.masks.append(_pasted(drawn.mask, points.min(0), annotated.size_hw))
     else:
         raise ZbError(f"a shape of the type {kind[:40]!r} is not read")
-    if (drawn.flags or {}).get(_MARK):
+    # X-AnyLabeling keeps a model's score.
+    if (drawn.flags or {}).get(_MARK) or isinstance(drawn.score, float):
         shape.extra[_MARK] = True
 
 
-def _photo(export: LabelExport, path: Path, file: _File) -> tuple[Path, Path]:
-    """Return the photo's file and its name. An embedded image is preferred, since that is what Labelme shows."""
-    names = file.imagePath or path.stem, f"{path.stem}.jpg"
-    if not file.imageData:
-        return (photo := export.find_photo(path, *names)), export.name_of(photo)
-    with suppress(ZbError):
-        export.find_photo(path, *names)
+def _embedded(export: LabelExport, text: str) -> Path:
+    """Write an embedded image into the export's scratch folder."""
     assert export.scratch is not None
-    data = _decoded(file.imageData)
+    data = _decoded(text)
     photo = export.scratch / f"{uuid.uuid4().hex}{photo_format(data)}"
     photo.write_bytes(data)
-    return photo, export.name_of(path).with_name((PureWindowsPath(names[0]).stem or path.stem) + photo.suffix)
+    return photo
 
 
-def read(export: LabelExport, path: Path, content: Any, options: Options, log: ImportLog) -> AnnotatedImage:
-    """Read the `content` of one Labelme file."""
-    file = _File.parse(content, source="not a Labelme file")
-    try:
-        photo, name = _photo(export, path, file)
-    except ZbError as error:
-        raise ZbError(f"{error}, so its {len(file.shapes)} shapes are left out") from error
-    size_hw = (file.imageHeight, file.imageWidth) if file.imageHeight and file.imageWidth else photo_size(photo)
-    check_size(*size_hw)
-    annotated, objects = AnnotatedImage(path, photo, name, size_hw, []), dict[object, Shape]()
-    for number, record in enumerate(file.shapes, 1):
-        with log.skipping(path, f"shape {number}"):
+def _add_shapes(annotated: AnnotatedImage, records: list[Any], options: Options, log: ImportLog) -> None:
+    objects: dict[object, Shape] = {}
+    for number, record in enumerate(records, 1):
+        with log.skipping(annotated.source, f"shape {number}"):
             drawn = _Shape.parse(record, source="malformed")
-            if drawn.label == "_background_":
-                raise ZbError("it marks background")
-            key = number if drawn.group_id is None else (drawn.label.strip().casefold(), drawn.group_id)
-            shape = objects.get(key) or Shape(f"shape {number}", drawn.label.strip())
+            label = drawn.label.strip()
+            key = number if drawn.group_id is None or label in BACKGROUND else (label.casefold(), drawn.group_id)
+            shape = objects.get(key) or Shape(f"shape {number}", label)
             _add(shape, drawn, annotated, options, log)
+            if key in objects:
+                log.note(annotated.source, "shapes with one label and one group_id were merged into one object")
             objects[key] = shape
     annotated.shapes = list(objects.values())
-    return annotated.check_not_emptied(file.shapes)
+
+
+def read(export: LabelExport, path: Path, content: Any, options: Options, log: ImportLog) -> Labels:
+    """Read the `content` of one Labelme file. An embedded image is preferred, since that is what Labelme shows."""
+    file = _File.parse(content, source="not a Labelme file")
+    check_count(records := file.shapes)
+    embedded = _embedded(export, file.imageData) if file.imageData else None
+    stated_hw = (file.imageHeight, file.imageWidth) if file.imageHeight and file.imageWidth else None
+    reference = PhotoReference(path, file.imagePath or path.name, one_photo=True, any_suffix=not file.imagePath)
+
+    def place(pairing: Pairing) -> AnnotatedImage:
+        photo = embedded or photo_of(pairing)
+        name = export.name_of(pairing.photo or path.parent / (reference.path.name.strip(".") or path.name))
+        check_size(*(size_hw := stated_hw or photo_size(photo)))
+        annotated = AnnotatedImage(path, photo, name.with_suffix(photo.suffix), size_hw, [], shown_upright=not embedded)
+        _add_shapes(annotated, records, options, log)
+        return annotated.check_not_emptied(records)
+
+    return Labels(reference, f"its {len(records)} shapes", place)
 
 
 def _polygons(crop: MaskCrop) -> list[np.ndarray]:
