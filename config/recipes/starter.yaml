@@ -6,16 +6,20 @@ start_from: null
 backbone:
   freeze_stem: true
 augment:
-  # Cropping would cut off the forks that show a branch's class.
-  zoom: [0.9, 1.08]
-  shift: 0.02
-  tilt_degrees: 2
+  # Cropping further would cut off the forks that show a branch's class.
+  zoom: [0.85, 1.25]
+  shift: 0.03
+  tilt_degrees: 3
   mosaic: 0
-  blur: 0.05
+  sharpen: 0.1
+  noise: 0.05
+teaching:
+  share: 0.15
+  zoom: [1, 2.6]
 schedule:
-  batch_size: 8
+  batch_size: 32
   optimiser: muon
-  learning_rate: 0.004
+  learning_rate: 0.005
   backbone_rate: 0.18
   rois: 64
   mask_rois: 28

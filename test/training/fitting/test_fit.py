@@ -171,8 +171,9 @@ def test_a_run_killed_between_its_two_checkpoints_keeps_its_best_model(train_set
         if training.state.best["mask_ap"] == 0.9:
             raise ZbError("killed")
 
-    with monkeypatch.context() as patch, pytest.raises(ZbError, match="killed"):
-        patch.setattr(lightning_module.Training, "_save", killed_after_the_best)
+    monkeypatch.setattr(lightning_module.Training, "_save", killed_after_the_best)
+    with pytest.raises(ZbError, match="killed"):
         train(quick(steps=3, validations=3), train_set, out, val_set)
+    monkeypatch.setattr(lightning_module.Training, "_save", save)
     assert train(quick(steps=3, validations=3), train_set, out, val_set)["best"] == {"mask_ap": 0.9, "step": 2}
     assert read_checkpoint(out / "best.ckpt")["clock"]["best"]["mask_ap"] == 0.9
