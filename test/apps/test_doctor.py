@@ -75,7 +75,7 @@ def test_depth_at_a_lower_rate_is_healthy():
         ("registration", "not registered", lambda: restamped(DEPTH, int, "depth_optical")),
         ("stamps", "beyond max_skew", lambda: restamped(DEPTH, lambda ns: ns + 30 * 10**6)),
         ("calibration", "no camera_info", lambda: without(INFO)),
-        ("calibration", "is for 1280x", lambda: edited(INFO, lambda info, _: vars(info).update(width=1280))),
+        ("calibration", "is for 660x", lambda: edited(INFO, lambda info, _: vars(info).update(width=660))),
         ("calibration", "not calibrated", lambda: edited(INFO, lambda info, _: vars(info).update(k=np.zeros(9)))),
         ("TF", "does not connect", lambda: without("/tf_static")),
         ("image", "black", lambda: edited(IMAGE, lambda m, image: raw(m.header, 0 * image.decode()[1], "rgb8"))),

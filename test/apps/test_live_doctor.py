@@ -12,7 +12,7 @@ pytest.importorskip("rclpy")
 
 def live_findings(*options):
     """Of a doctor that listens to the demo pass, played slowly enough for a busy computer."""
-    player = subprocess.Popen([*ZB, "play", DEMO_BAG, "--rate=0.2"])
+    player = subprocess.Popen([*ZB, "play", DEMO_BAG, "--rate=0.2", "--no-isolate"])
     try:
         result = subprocess.run([*ZB, "doctor", "--json", "--seconds=3", *options], capture_output=True, text=True)
     finally:

@@ -92,10 +92,10 @@ def test_faults_are_named_frame_by_frame_and_a_gap_withdraws_the_targets(tmp_pat
     unstamped = deserialise(content[images[1]].serialised, content[images[1]].type_name)
     unstamped.header.stamp.sec = unstamped.header.stamp.nanosec = 0
     content[images[1]] = changed(content[images[1]], unstamped)
-    content[-1] = content[-1]._replace(recorded_ns=content[-1].recorded_ns + 5 * 10**9)
-    summary, frames = replayed(tmp_path, content)
+    del content[images[-2]]
+    summary, frames = replayed(tmp_path, content, Settings(**IN_THE_WORLD, input_timeout=0.1))
     assert ("damaged" in frames[0]["trouble"], "stamp is zero" in frames[1]["trouble"]) == (True, True)
-    assert (summary["frames"], summary["frames_undecodable"], summary["frames_located"]) == (FRAMES, 1, FRAMES - 2)
+    assert (summary["frames"], summary["frames_undecodable"], summary["frames_located"]) == (FRAMES - 1, 1, 5)
     with Reader(tmp_path / "out" / "results.mcap") as reader:
         picks = [deserialise(d, c.msgtype) for c, _, d in reader.messages() if c.topic.endswith("/pick_targets")]
     assert [bool(message.detections) for message in picks[-4:]] == [True, False, True, False]
@@ -134,10 +134,11 @@ def test_what_counts_as_a_difference(first, tmp_path, edit, changes):
 
 
 def test_an_unusable_expectation_is_refused_before_the_replay(first, tmp_path):
-    for text, cause in (("", "holds no frame"), ("{", "line 1"), ('{"format_version": 2}', "replay format 2")):
+    torn = (first / "targets.jsonl").read_text()[:-9]
+    for text, cause in (("", "holds no frame"), (torn, "line 8"), ('{"format_version": 2}', "replay format 2")):
         (tmp_path / "targets.jsonl").write_text(text)
         with pytest.raises(ZbError, match=cause):
-            replay(first.parent / "<b>bag", tmp_path / "out", SETTINGS, expect=tmp_path)
+            replay(tmp_path / "unread", tmp_path / "out", SETTINGS, expect=tmp_path)
     assert not (tmp_path / "out").exists()
 
 

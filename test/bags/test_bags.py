@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
+import zstandard
+from mcap.writer import CompressionType, Writer
 from passes import DEPTH, IMAGE, INFO, WRITERS, entries, raw, write_split, write_with_journal
 
 from zb_perception import ZbError
+from zb_perception.bags import storage
 from zb_perception.bags.camera_topics import find_camera, find_colour
 from zb_perception.bags.reader import INFO_TYPE, Bag, Topic, bag_files
-from zb_perception.messages.cdr import as_cdr, header, message
-from zb_perception.messages.serialized_image import SerializedImage
+from zb_perception.messages.cdr import as_cdr, header, message, serialise
+from zb_perception.messages.serialized_image import COMPRESSED, SerializedImage
 
 
 def read(bag):
@@ -47,6 +50,35 @@ def test_a_missing_part_and_what_is_no_bag_are_named(tmp_path):
             Bag(tmp_path / name).topics  # noqa: B018
 
 
+def test_a_scripts_short_names_are_those_of_ros_2(tmp_path):
+    with (tmp_path / "x.mcap").open("wb") as file:
+        (writer := Writer(file, compression=CompressionType.LZ4)).start()
+        for entry in entries(1):
+            schema = writer.register_schema(entry.type_name.replace("/msg/", "/"), "ros2msg", b"")
+            channel = writer.register_channel(entry.topic[1:], "cdr", schema)
+            writer.add_message(channel, entry.recorded_ns, entry.serialised, 0)
+        writer.finish()
+    assert read(Bag(tmp_path / "x.mcap")) == read(entries(1))
+
+
+@pytest.mark.parametrize("name", [name for name in WRITERS if " with " in name])
+def test_what_unpacks_past_the_limit_is_named_and_not_kept(name, tmp_path, monkeypatch):
+    large = entries(1)[-1]._replace(
+        serialised=bytes(serialise(raw(header(1, ""), np.zeros((99, 10**4), "u1"), "mono8")))
+    )
+    bag = Bag(WRITERS[name](tmp_path / "bag", [large._replace(type_name="sensor_msgs/msg/Image")]))
+    monkeypatch.setattr(storage, "_USUAL_RECORD_BYTES", 10**5)
+    assert [entry[3] for entry in read(bag)] == [large.serialised]
+    monkeypatch.setattr(storage, "_MAX_RECORD_BYTES", 5 * 10**5)
+    assert (read(bag), "past the limit" in str(bag.damage)) == ([], True)
+
+
+def test_a_compressed_file_that_is_no_bag_is_not_unpacked(tmp_path):
+    (tmp_path / "x.db3.zstd").write_bytes(zstandard.compress(bytes(10**6)))
+    with pytest.raises(ZbError, match=r"neither \.mcap\.zstd nor"):
+        Bag(tmp_path / "x.db3.zstd").topics  # noqa: B018
+
+
 def topics(*rows):
     """From name, encoding (None for camera info) and frame."""
     samples = {
@@ -80,6 +112,20 @@ def test_a_realsense_bags_topics_are_found_and_two_cameras_are_not_guessed_betwe
     assert find_colour(two, "wrist/image") == "/wrist/image"
     with pytest.raises(ZbError, match="no such topic /nothing; candidates"):
         find_camera(two, "/nothing")
+
+
+def test_the_codecs_that_image_transport_offers_in_vain_are_passed_over():
+    def compressed(form, size):
+        sample = message(COMPRESSED, header=header(1, "c"), format=form, data=np.zeros(size, np.uint8))
+        return Topic(COMPRESSED, 1, sample)
+
+    recorded = {
+        "/color/image/compressed": compressed("rgb8; jpeg compressed bgr8", 32),
+        "/color/image/compressedDepth": compressed("rgb8; compressedDepth png", 0),
+        "/depth/image/compressed": compressed("16UC1; jpeg compressed mono8", 32),
+        "/depth/image/compressedDepth": compressed("16UC1; compressedDepth png", 32),
+    }
+    assert find_camera(recorded) == ("/color/image/compressed", None, "/depth/image/compressedDepth")
 
 
 @pytest.mark.parametrize("name", ["raw", "compressed"])

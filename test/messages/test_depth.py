@@ -7,7 +7,7 @@ import pytest
 from zb_perception import ZbError
 from zb_perception.bags.reader import Bag
 from zb_perception.messages import cdr
-from zb_perception.messages.depth import check_depth_units, compressed_to_metres, raw_to_metres
+from zb_perception.messages.depth import compressed_to_metres, raw_to_metres
 
 MILLIMETRES = np.array([[0, 500, 1234], [65535, 1, 700]], np.uint16)
 
@@ -24,11 +24,11 @@ def compressed(form, values, prefix=b""):
     )
 
 
-@pytest.mark.parametrize(("encoding", "kind"), [("16UC1", "u2"), ("mono16", "u2"), ("32FC1", "f4")])
+@pytest.mark.parametrize(("encoding", "kind"), [("16UC1", "u2"), ("mono16", "u2"), ("32FC1", "f4"), ("64FC1", "f8")])
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("padding", [0, 3])
 def test_raw_depth(encoding, kind, order, padding):
-    values = (MILLIMETRES / (1000 if kind == "f4" else 1)).astype(order + kind)
+    values = (MILLIMETRES / (1 if kind == "u2" else 1000)).astype(order + kind)
     assert raw_to_metres(raw(values, encoding, padding)) == pytest.approx(MILLIMETRES / 1000)
 
 
@@ -64,10 +64,3 @@ def test_a_real_cameras_depth_is_the_same_in_each_form(reference_data):
                 depths.append((raw_to_metres if name == "raw" else compressed_to_metres)(message))
     assert len(depths) >= 3
     assert any(np.array_equal(depths[0], other) for other in depths[1:])
-
-
-def test_a_short_max_range_does_not_make_a_near_scene_look_like_wrong_units():
-    scene_m = np.full((40, 60), 0.6, np.float32)
-    check_depth_units(scene_m, max_range=0.2)
-    with pytest.raises(ZbError, match="units are likely wrong"):
-        check_depth_units(10 * scene_m, max_range=0.2)

@@ -63,3 +63,10 @@ def test_the_mailbox_keeps_the_newest_and_wakes_on_closing():
     assert (mailbox.take(0), mailbox.take(0), mailbox.overtaken) == ("c", None, 2)
     threading.Timer(0.01, mailbox.close).start()
     assert mailbox.take(3600) is None
+
+
+def test_the_profile_for_several_computers_is_not_used_once_ros_is_kept_to_one(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"ROS_DISTRO": "jazzy"})
+    os.environ |= {dds.FAST_DDS_2: str(dds.profile_path()), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    dds.use_profile()
+    assert "UDP" not in Path(os.environ[dds.FAST_DDS_2]).read_text()

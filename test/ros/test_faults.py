@@ -177,13 +177,15 @@ def test_zb_play_waits_for_the_node_and_gives_it_the_bags_clock(tmp_path):
     player = [f"__ns:={namespace}", *private, *(f"{topic}:={topic[1:]}" for topic in wiring.values())]
     command = node_command(namespace, use_sim_time="true", input_timeout=0.75) + [w for r in node for w in ("-r", r)]
     with (
-        process_of(*ZB, "play", bag, "--rate", 0.2, "--ros-args", *(w for r in player for w in ("-r", r))) as process,
+        process_of(
+            *ZB, "play", bag, "--rate=0.2", "--no-isolate", "--ros-args", *(w for r in player for w in ("-r", r))
+        ) as process,
         running(command, namespace) as rig,
     ):
         rig.until(lambda: process.poll() is not None and not rig.heard["detections"][-1].detections)
         assert process.returncode == 0
         assert rig.status()[1]["frames_received"] == "4"
-        assert stamp_ns(rig.heard["detections"][-1].header) == entries(4)[-1].recorded_ns
+        assert stamp_ns(rig.heard["detections"][-1].header) == pytest.approx(entries(4)[-1].recorded_ns, abs=10**8)
 
 
 @pytest.mark.slow

@@ -76,7 +76,7 @@ def test_a_preset_names_the_topics_that_no_argument_does(launch):
 
 def test_a_bag_is_played_into_the_node_and_the_launch_then_ends(launch):
     namespace, picks = new_namespace(), []
-    arguments = f"bag:={DEMO_BAG}", "world_frame:=world", "rate:=0.3", f"namespace:={namespace}"
+    arguments = f"bag:={DEMO_BAG}", "world_frame:=world", "rate:=0.3", "isolate:=false", f"namespace:={namespace}"
     with running([*launch[:-1], "replay.launch.py", *arguments], namespace) as rig:
         rig.node.create_subscription(Detection3DArray, "zb_perception/pick_targets", picks.append, 100)
         rig.until(lambda: any(message.detections for message in picks) and not picks[-1].detections)

@@ -1,9 +1,13 @@
+import os
+from pathlib import Path
+
 import pytest
 from helpers import ROOT
 from passes import DEPTH, IMAGE, INFO
 
 from zb_perception import ZbError
 from zb_perception.pipeline.settings import Settings
+from zb_perception.ros import dds, isolation
 from zb_perception.ros.launching import PARAMETERS, TOPICS, check_exit, plan_node, plan_replay
 from zb_perception.shipped import DEMO_BAG
 
@@ -35,9 +39,31 @@ def test_a_missing_parameter_file_is_named():
 def test_a_replay_gives_the_node_and_the_player_the_bags_topics():
     plan = plan_replay(REPLAY_DEFAULTS)
     assert plan.node_arguments == {"image": IMAGE, "camera_info": INFO, "depth": DEPTH, "use_sim_time": "true"}
-    options = [f"--image={IMAGE}", f"--camera-info={INFO}", f"--depth={DEPTH}", "--rate=1.0"]
+    options = [f"--image={IMAGE}", f"--camera-info={INFO}", f"--depth={DEPTH}", "--rate=1.0", "--no-isolate"]
     assert (plan.player_arguments, plan.rviz_frame) == (["play", str(DEMO_BAG), *options], None)
-    assert plan_replay(REPLAY_DEFAULTS | {"loop": "true"}).player_arguments[-1] == "--loop"
+    assert "--loop" in plan_replay(REPLAY_DEFAULTS | {"loop": "true"}).player_arguments
+
+
+@pytest.mark.parametrize("domain", [None, str(70 + os.getpid() % 30)], ids=["unset", "the one that it would draw"])
+def test_by_default_a_replay_runs_on_this_computer_in_another_domain_than_the_users(monkeypatch, domain):
+    robots = {
+        "ROS_STATIC_PEERS": "robot",
+        "ROS_DISCOVERY_SERVER": "robot",
+        "CYCLONEDDS_URI": "x",
+        "ROS_DISTRO": "humble",
+    }
+    robots |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET", "ROS_LOCALHOST_ONLY": "0", dds.FAST_DDS_2: "network.xml"}
+    monkeypatch.setattr(os, "environ", robots | ({"ROS_DOMAIN_ID": domain} if domain else {}))
+    isolation.apply(isolation.environment_changes())
+    assert os.environ.pop("ROS_DOMAIN_ID") not in (domain, "0")
+    assert "UDP" not in Path(os.environ.pop(dds.FAST_DDS_2)).read_text()
+    local = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_LOCALHOST_ONLY": "1", "ROS_DISTRO": "humble"}
+    assert os.environ == local | {"RMW_IMPLEMENTATION": "rmw_fastrtps_cpp"}
+
+
+def test_the_launch_is_isolated_unless_it_is_told_not_to_be():
+    assert plan_replay(REPLAY_DEFAULTS).environment == isolation.environment_changes()
+    assert plan_replay(REPLAY_DEFAULTS | {"isolate": "false"}).environment == {}
 
 
 @pytest.mark.parametrize(

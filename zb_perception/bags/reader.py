@@ -65,6 +65,8 @@ class Bag:
                 for entry in READERS[file.suffix.lower()](file):
                     count += 1
                     yield entry
+            except MemoryError:
+                raise ZbError(f"{file} has a message or chunk for which there is not enough memory") from None
             except Exception as error:  # Each library has errors of its own for damaged input.
                 if isinstance(error, OSError) and error.errno:
                     raise

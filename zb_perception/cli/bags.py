@@ -83,7 +83,8 @@ def replay(
 
     settings = read_settings(params_file, overrides, namespace, model=model, backend=backend)
     limits = replaying.Tolerances(tolerance_mm, tolerance_degrees, tolerance_px, tolerance_frames)
-    summary = replaying.replay(bag, out, settings, (image, camera_info, depth), expect, limits, overlay=overlay)
+    given = image, camera_info, depth
+    summary = replaying.replay(bag, out, settings, given, expect, limits, overlay=overlay, namespace=namespace)
     comparison = summary.get("comparison")
     if not as_json:
         summary["warnings"] = dict(enumerate(summary.pop("warnings"), 1))
@@ -103,12 +104,16 @@ def play(
     depth: _Topic = None,
     rate: Annotated[float, typer.Option(min=0.001, max=1000, help="Of the recording's own speed.")] = 1,
     loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
+    namespace: _Namespace = None,
+    isolate: Annotated[
+        bool, typer.Option(help="Play in a ROS domain of its own, on this computer, where no robot hears it.")
+    ] = True,
 ) -> None:
     """Play a bag's camera, TF and clock on ROS, once something subscribes. replay.launch.py starts this."""
     with needs_ros():
         from zb_perception.ros import player
 
-    player.run(sys.argv, bag, (image, camera_info, depth), rate, loop=loop)
+    player.run(sys.argv, bag, (image, camera_info, depth), rate, namespace, loop=loop, isolate=isolate)
 
 
 def bench(

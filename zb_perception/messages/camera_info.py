@@ -31,6 +31,12 @@ def is_rectified(info: Any, image_topic: str) -> bool:
     raise ZbError(f"the calibration does not say whether {image_topic} is rectified; set lens to raw or rectified")
 
 
+def info_topics_beside(image_topic: str) -> tuple[str, str]:
+    """Return where an image's own calibration would be: by image_transport's rule, and in RealSense Viewer's bags."""
+    folder = re.sub(r"/compressed(Depth)?$", "", image_topic).rpartition("/")[0]
+    return f"{folder}/camera_info", f"{folder.removesuffix('/image')}/info/camera_info"
+
+
 def _stereo_baseline(info: Any) -> float:
     """Return the baseline in metres. P holds -fx times it for the second camera of a stereo pair, and else 0."""
     baseline = abs(info.p[3] / info.p[0]) if info.p[0] else 0

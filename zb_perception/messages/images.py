@@ -23,12 +23,14 @@ _ENCODINGS = {
     "rgba8": _Encoding(4, cv2.COLOR_RGBA2RGB),
     "bgra8": _Encoding(4, cv2.COLOR_BGRA2RGB),
     "mono8": _Encoding(1, cv2.COLOR_GRAY2RGB),
+    "8uc1": _Encoding(1, cv2.COLOR_GRAY2RGB),
     "mono16": _Encoding(2, cv2.COLOR_GRAY2RGB),
     "uyvy": _Encoding(2, cv2.COLOR_YUV2RGB_UYVY),
     "yuv422": _Encoding(2, cv2.COLOR_YUV2RGB_UYVY),
     "yuyv": _Encoding(2, cv2.COLOR_YUV2RGB_YUY2),
     "yuv422_yuy2": _Encoding(2, cv2.COLOR_YUV2RGB_YUY2),
     "nv12": _Encoding(1, cv2.COLOR_YUV2RGB_NV12, planar_chroma=True),
+    "nv21": _Encoding(1, cv2.COLOR_YUV2RGB_NV21, planar_chroma=True),
     "bayer_rggb8": _Encoding(1, cv2.COLOR_BayerBG2RGB),
     "bayer_bggr8": _Encoding(1, cv2.COLOR_BayerRG2RGB),
     "bayer_gbrg8": _Encoding(1, cv2.COLOR_BayerGR2RGB),
@@ -57,6 +59,8 @@ def pixel_rows(message: Any, rows: int, bytes_a_pixel: int) -> np.ndarray:
 def raw_to_rgb(message: Any) -> np.ndarray:
     """Convert a sensor_msgs/Image to RGB uint8 [H, W, 3]. For rgb8 the result is a view of the message."""
     name = message.encoding.lower()
+    if name in ("8uc3", "8uc4"):
+        raise ZbError(f"{message.encoding} does not say which channel is red; publish the image as rgb8 or bgr8")
     if name not in _ENCODINGS:
         raise ZbError(f"unknown colour encoding {message.encoding[:40]!r}; known are {', '.join(_ENCODINGS)}")
     encoding = _ENCODINGS[name]

@@ -14,13 +14,14 @@ from zb_perception.inference.model_info import MIN_REAL_INSTANCES
 from zb_perception.instances import Instances
 from zb_perception.io.images import read_photo
 from zb_perception.messages.cdr import stamp_ns
-from zb_perception.messages.depth import check_depth_units
 from zb_perception.messages.serialized_image import SerializedImage
 from zb_perception.pipeline import Pipeline
 from zb_perception.pipeline.frames import Frame, Located
 from zb_perception.pipeline.outputs import MaskOutputs, Sink, TargetOutputs
+from zb_perception.pipeline.plausibility import check_depth_units
 from zb_perception.pipeline.settings import Settings
 from zb_perception.pipeline.synchronizer import FrameSynchronizer, NoDepthError
+from zb_perception.pipeline.tf_buffer import GeometryError
 from zb_perception.pipeline.watchdog import Watchdog
 from zb_perception.targets import preparing
 from zb_perception.targets.target import Target
@@ -138,11 +139,12 @@ class TargetStage:
                 raise ZbError(fault)
             with timed("depth_and_tf"):
                 view, target_from_camera = synchronizer.synchronize(header, topic, timeout)
-                check_depth_units(view.depth_m, pipeline.settings.max_range)
+                check_depth_units(view.depth_m, pipeline.settings.min_range, pipeline.settings.max_range)
             with timed("targets"):
                 located = pipeline.locate(frame, view)
         except ZbError as error:
-            if fault or synchronizer.clock() - self._last_located > _BRIDGE_SECONDS:
+            bridged = synchronizer.clock() - self._last_located <= _BRIDGE_SECONDS
+            if fault or isinstance(error, GeometryError) or not bridged:
                 # Its traceback would keep the frame alive.
                 self.problem, self.targets = type(error)(str(error)), []
                 self._outputs.publish_no_targets(header)

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,15 +16,21 @@ from zb_perception.io.camera_presets import camera_preset
 from zb_perception.messages.camera_info import camera_from_info, is_rectified
 from zb_perception.messages.cdr import stamp_ns
 from zb_perception.messages.serialized_image import SerializedImage
+from zb_perception.pipeline import plausibility
 from zb_perception.pipeline.frames import DepthView
 from zb_perception.pipeline.settings import SyncSettings
-from zb_perception.pipeline.tf_buffer import NotYetError, TfBuffer
+from zb_perception.pipeline.tf_buffer import GeometryError, TfBuffer
+from zb_perception.pipeline.tf_links import NotYetError
 from zb_perception.targets.one_frame import direction
 
 SYNC_TIMEOUT_SECONDS = 0.2
 """How long a frame may wait for its depth and TF."""
 _RECENT_DEPTHS, _AWAITED_FRAMES = 8, 32
-_SILENT_SECONDS, _START_SECONDS = 1, 0.5
+_SILENT_SECONDS, _START_SECONDS, _DOUBT_SECONDS = 1, 0.5, 3
+# Streams that are merely not triggered together are stamped closer than this.
+_FRAME_SECONDS = 0.1
+# A lens that focuses changes its intrinsics by less than this share from frame to frame.
+_SAME_INTRINSICS_SHARE, _MAX_RECALIBRATIONS = 0.01, 3
 
 
 class NoDepthError(ZbError):
@@ -36,11 +43,6 @@ class Depth(NamedTuple):
     stamp_ns: int
     frame_id: str
     image: SerializedImage
-
-    def check_frame(self, colour_header: Any) -> None:
-        """Raise `ZbError` unless it is in the colour image's frame, as registered depth is."""
-        if self.frame_id.lstrip("/") != (frame := colour_header.frame_id.lstrip("/")):
-            raise ZbError(f"depth is in the frame {self.frame_id!r}, so it is not registered to {frame!r}")
 
 
 class Synchronized(NamedTuple):
@@ -61,6 +63,9 @@ class FrameSynchronizer:
         self._preset = camera_preset(settings.camera_preset)
         self._changed, self._transforms = threading.Condition(), TfBuffer()
         self._info: Any = None
+        self._depth_info: Any = None
+        self._recalibrated = deque([-np.inf] * _MAX_RECALIBRATIONS, maxlen=_MAX_RECALIBRATIONS)
+        """When the intrinsics last changed, which they keep doing if two publishers take turns."""
         self._depths: deque[Depth] = deque(maxlen=_RECENT_DEPTHS)
         self._partners: dict[int, Depth | None] = {}
         self._depth_arrived = -np.inf
@@ -69,8 +74,14 @@ class FrameSynchronizer:
     def add_info(self, info: Any) -> None:
         """Take the colour camera's latest sensor_msgs/CameraInfo."""
         with self._changed:
+            if self._info and not np.allclose(info.k, self._info.k, rtol=_SAME_INTRINSICS_SHARE):
+                self._recalibrated.append(self.clock())
             self._info = info
             self._changed.notify()
+
+    def add_depth_info(self, info: Any) -> None:
+        """Take the sensor_msgs/CameraInfo that is published beside the depth image."""
+        self._depth_info = info
 
     def add_transforms(self, message: Any, *, static: bool) -> None:
         """Take a tf2_msgs/TFMessage."""
@@ -113,29 +124,51 @@ class FrameSynchronizer:
         if self.clock() - self._depth_arrived > _SILENT_SECONDS:
             raise ZbError("depth has stopped")
         error = NotYetError if self._depths[-1].stamp_ns < when_ns else ZbError
-        raise error(f"the nearest depth is stamped {1000 * skew:.0f} ms from the image, which is beyond max_skew")
+        cause = ": depth or colour is lost, comes late, or is on another clock" * (skew > _FRAME_SECONDS)
+        raise error(
+            f"the nearest depth is stamped {1000 * skew:.0f} ms from the image, which is beyond max_skew{cause}"
+        )
 
     def camera_for(self, header: Any, image_topic: str) -> Camera:
         """Return the intrinsics of a colour frame. Raise `ZbError` if the calibration is missing or another's."""
         if (info := self._info) is None:
             raise ZbError("no camera_info has arrived")
         if info.header.frame_id.lstrip("/") not in (frame := header.frame_id.lstrip("/"), ""):
-            raise ZbError(f"camera_info is for the frame {info.header.frame_id!r}, but the image is in {frame!r}")
+            raise GeometryError(f"camera_info is for the frame {info.header.frame_id!r}, but the image is in {frame!r}")
+        if self.clock() - self._recalibrated[0] < _DOUBT_SECONDS:
+            raise GeometryError("camera_info alternates between two calibrations, so it likely has two publishers")
         lens = self._settings.lens
         if lens == "auto" and (stream := self._preset.stream(image_topic)):
             lens = stream.lens
         rectified = is_rectified(info, image_topic) if lens == "auto" else lens == "rectified"
-        return replace(camera_from_info(info, rectified=rectified), **self._preset.depth_sensor(image_topic))
+        camera = camera_from_info(info, rectified=rectified)
+        plausibility.check_intrinsics(info)
+        return replace(camera, **self._preset.depth_sensor(image_topic))
+
+    def check_registration(self, header: Any, depth: Depth) -> None:
+        """Raise `ZbError` unless `depth` is in a colour frame's frame, and any calibration of its own is the same."""
+        if depth.frame_id.lstrip("/") != (frame := header.frame_id.lstrip("/")):
+            raise GeometryError(f"depth is in the frame {depth.frame_id!r}, so it is not registered to {frame!r}")
+        # Registered depth may share its namespace with the calibration of the depth sensor's own frame.
+        if self._info and self._depth_info and self._depth_info.header.frame_id.lstrip("/") in (frame, ""):
+            plausibility.check_registration(self._info, self._depth_info)
 
     def poses_for(self, header: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return world_from_camera and target_from_camera, 4x4, at a frame's stamp. Raise `ZbError` if TF has none."""
-        frame = header.frame_id.lstrip("/")
-        if self._settings.world_frame.lstrip("/") == frame and frame:
-            raise ZbError("world_frame is the camera's optical frame, whose Z is not up; set camera_up instead")
+        settings, tree, frame, when_ns = self._settings, self._transforms, header.frame_id.lstrip("/"), stamp_ns(header)
+        plausibility.check_world_frame(settings.world_frame, frame)
         world, target = (
-            self._transforms.look_up(name or frame, frame, stamp_ns(header))
-            for name in (self._settings.world_frame, self._settings.target_frame)
+            tree.look_up(name, frame, when_ns) if name else np.eye(4)
+            for name in (settings.world_frame, settings.target_frame)
         )
+        up = world[2, :3] if settings.world_frame else None
+        if settings.world_frame or settings.target_frame:
+            plausibility.check_mount(tree, frame)
+            # By REP 105, the root of a robot's tree has Z up.
+            if up is None and (root := tree.ancestry(frame)[-1]) != frame:
+                with suppress(ZbError):
+                    up = tree.look_up(root, frame, when_ns)[2, :3]
+        plausibility.check_optical_frame(tree, frame, when_ns, up)
         return world, target
 
     def parent_frames(self, frame: str) -> list[str]:
@@ -144,7 +177,7 @@ class FrameSynchronizer:
 
     def _gather(self, header: Any, image_topic: str) -> tuple[Depth, Camera, np.ndarray, np.ndarray]:
         depth, camera = self.depth_for(header), self.camera_for(header, image_topic)
-        depth.check_frame(header)
+        self.check_registration(header, depth)
         return depth, camera, *self.poses_for(header)
 
     def awaits(self, header: Any, image_topic: str) -> bool:

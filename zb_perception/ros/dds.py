@@ -25,14 +25,23 @@ def users_setup() -> str | None:
     return next(filter(os.environ.get, variables), None) or next(filter(os.path.exists, _DEFAULT_FILES), None)
 
 
+def shipped_profile(*, local: bool) -> Path:
+    """Return the profile for large images. The `local` one has no network transport."""
+    return Path(str(files("zb_config")), "fastdds_localhost.xml" if local else "fastdds.xml")
+
+
 def profile_path() -> Path:
-    """Return the profile for large images. Where ROS is kept to this computer, it is one with no network transport."""
+    """Return the profile that reaches no further than ROS has been told to."""
     discovery_range = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "").upper()
     local = os.environ.get("ROS_LOCALHOST_ONLY") == "1" or discovery_range in ("LOCALHOST", "OFF")
-    return Path(str(files("zb_config")), "fastdds_localhost.xml" if local else "fastdds.xml")
+    return shipped_profile(local=local)
 
 
 def use_profile() -> None:
     """Apply the profile to this process, unless the user has configured Fast DDS."""
+    # The profile for several computers may have been exported before ROS was kept to this one.
+    for name in PROFILE_VARIABLES:
+        if os.environ.get(name) == str(shipped_profile(local=False)):
+            os.environ[name] = str(profile_path())
     if not users_setup():
         os.environ.update(dict.fromkeys(variables_to_set(), str(profile_path())))

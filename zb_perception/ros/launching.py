@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zb_perception.errors import BAD_INPUT_EXIT_CODE, ZbError
+from zb_perception.ros import isolation
 
 TOPICS = {
     "image": "Colour topic, raw or compressed.",
@@ -42,6 +43,8 @@ class ReplayPlan(NamedTuple):
     rviz_frame: str | None
     """RViz's fixed frame, or None if RViz is not wanted."""
     namespace: str | None
+    environment: dict[str, str | None]
+    """The variables to set for all three, or to unset where the value is None."""
 
 
 def plan_node(arguments: Mapping[str, str]) -> NodePlan:
@@ -63,17 +66,21 @@ def plan_replay(arguments: Mapping[str, str]) -> ReplayPlan:
     from zb_perception.bags.reader import Bag
 
     path = Path(arguments["bag"]).expanduser().absolute()
-    topics = Bag(path).topics
-    camera = find_camera(topics, *map(arguments.get, TOPICS), preset=arguments.get("camera_preset", ""))
+    topics, namespace = Bag(path).topics, arguments.get("namespace") or None
+    preset = arguments.get("camera_preset", "")
+    camera = find_camera(topics, *map(arguments.get, TOPICS), preset=preset, namespace=namespace)
     found = {name: topic or "" for name, topic in camera._asdict().items()}
     options = [f"--{name.replace('_', '-')}={topic}" for name, topic in found.items() if topic]
     options += [f"--rate={arguments['rate']}", *["--loop"] * (arguments["loop"] == "true")]
+    # The player is given the same environment as the node, and must stay in it.
+    options += ["--no-isolate", *[f"--namespace={namespace}"] * bool(namespace)]
     frame = arguments.get("target_frame") or arguments.get("world_frame") or topics[camera.image].frame_id
     return ReplayPlan(
         found | {"use_sim_time": "true"},
         ["play", str(path), *options],
         frame if arguments["rviz"] == "true" else None,
-        arguments.get("namespace") or None,
+        namespace,
+        {} if arguments.get("isolate") == "false" else isolation.environment_changes(),
     )
 
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,10 @@ from rosgraph_msgs.msg import Clock
 from zb_perception.bags.camera_topics import find_camera
 from zb_perception.bags.reader import TF_TOPICS, Bag
 from zb_perception.bags.storage import Entry
+from zb_perception.bags.timeline import Timeline
 from zb_perception.messages.cdr import as_cdr
 from zb_perception.messages.serialized_image import SerializedImage
+from zb_perception.ros import isolation
 from zb_perception.ros.process import ros_context
 from zb_perception.ros.publishers import ros_type
 
@@ -79,25 +82,36 @@ class Player:
             _wait(spin, time.monotonic() + _ANSWER_TIMEOUT_SECONDS, awaited)
 
 
-def run(arguments: list[str], path: Path, given: tuple[str | None, ...], rate: float, *, loop: bool) -> None:
+def run(
+    arguments: list[str],
+    path: Path,
+    given: tuple[str | None, ...],
+    rate: float,
+    namespace: str | None,
+    *,
+    loop: bool,
+    isolate: bool,
+) -> None:
     """Play a bag's camera and TF. `given` are the colour, info and depth topics, where the user has named them."""
     bag = Bag(path)
-    camera = find_camera(bag.topics, *given)
-    types = {name: topic.type_name for name, topic in bag.topics.items() if name in (*camera, *TF_TOPICS)}
-    with ros_context(arguments) as stopping:
+    camera = find_camera(bag.topics, *given, namespace=namespace)
+    if isolate:
+        isolation.apply(changes := isolation.environment_changes())
+        _log.info("%s", isolation.describe(changes))
+    with closing(Timeline(bag, camera, namespace)) as timeline, ros_context(arguments) as stopping:
         node = rclpy.create_node("zb_player")
 
         def spin(seconds: float) -> None:
             if stopping.wait(seconds):
                 raise SystemExit(0)
 
-        player = Player(node, types, camera.image)
+        player = Player(node, timeline.types, camera.image)
         for sentence in bag.damage.values():
             _log.warning("%s", sentence)
         _log.info("waiting for subscribers on %s", ", ".join(filter(None, camera)))
         _wait(spin, float("inf"), lambda: player.heard_on(filter(None, camera)))
         spin(_SETTLE_SECONDS)
-        player.play(bag, spin, rate)
+        player.play(timeline, spin, rate)
         while loop:
-            player.play(bag, spin, rate)
+            player.play(timeline, spin, rate)
         spin(_SETTLE_SECONDS)

@@ -14,6 +14,7 @@ from zb_perception.bags.camera_topics import CameraTopics
 from zb_perception.bags.reader import INFO_TYPE, TF_TYPE
 from zb_perception.bags.storage import Entry
 from zb_perception.io.camera_presets import camera_preset
+from zb_perception.messages.camera_info import info_topics_beside
 from zb_perception.messages.serialized_image import SerializedImage
 from zb_perception.ros.camera_input import CameraInput, input_topics
 from zb_perception.ros.process import ros_context
@@ -57,7 +58,7 @@ def sampling(
 
         image, depth = (CameraInput(node, input_topics(node, n, preset), add_image, clock) for n in ("image", "depth"))
         infos = {node.resolve_topic_name(name): name for name in input_topics(node, "camera_info", preset)}
-        for topic, name in infos.items():
+        for topic, name in ({topic: topic for topic in info_topics_beside(depth.topic)} | infos).items():
             callback = partial(add, topic, INFO_TYPE)
             node.create_subscription(ros_type(INFO_TYPE), name, callback, qos_profile_sensor_data, raw=True)
         for topic, qos in TF_QOS.items():

@@ -14,6 +14,7 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from zb_perception.io.camera_presets import camera_preset
+from zb_perception.messages.camera_info import info_topics_beside
 from zb_perception.pipeline import Pipeline
 from zb_perception.pipeline.settings import SyncSettings
 from zb_perception.pipeline.synchronizer import FrameSynchronizer
@@ -36,10 +37,14 @@ def listen_to_sensors(
     preset = camera_preset(settings.camera_preset)
     depth = CameraInput(node, input_topics(node, "depth", preset), synchronizer.add_depth, clock)
     stack.callback(depth.close)
-    for topic in input_topics(node, "camera_info", preset):
+    for topic in (infos := input_topics(node, "camera_info", preset)):
         _subscribe(node, stack, CameraInfo, topic, synchronizer.add_info, qos_profile_sensor_data)
-    if settings.world_frame or settings.target_frame:
-        for topic, qos in TF_QOS.items():
+    for topic in info_topics_beside(depth.topic):
+        if node.resolve_topic_name(topic) not in map(node.resolve_topic_name, infos):
+            _subscribe(node, stack, CameraInfo, topic, synchronizer.add_depth_info, qos_profile_sensor_data)
+    for topic, qos in TF_QOS.items():
+        # The static links show a body frame for what it is, even where no pose is needed.
+        if settings.world_frame or settings.target_frame or topic == "/tf_static":
             add = partial(synchronizer.add_transforms, static=topic == "/tf_static")
             _subscribe(node, stack, TFMessage, topic, add, qos)
     return depth

@@ -14,9 +14,9 @@ from zb_perception.bags.camera_topics import CameraTopics
 from zb_perception.bags.storage import Entry
 from zb_perception.errors import ZbError
 from zb_perception.messages.cdr import stamp_ns
-from zb_perception.messages.depth import check_depth_units
 from zb_perception.messages.serialized_image import SerializedImage
 from zb_perception.pipeline.frame_order import FrameOrder
+from zb_perception.pipeline.plausibility import check_depth_units
 from zb_perception.pipeline.settings import Settings
 from zb_perception.pipeline.stages import exposure_fault
 from zb_perception.pipeline.synchronizer import Depth
@@ -31,7 +31,7 @@ _FIXES = {
     "calibration": "give the camera_info of this colour stream, at its resolution (camera_calibration makes one)",
     "registration": "use depth that is aligned to colour (RealSense: align_depth.enable:=true)",
     "depth units": "have the driver publish 16UC1 in millimetres or 32FC1 in metres, and face something in range",
-    "TF": "publish each link from world_frame and target_frame to the camera's optical frame, on the camera's clock",
+    "TF": "publish each link down to the camera's optical frame once, in metres and on the camera's clock",
 }
 
 
@@ -47,6 +47,7 @@ class CameraCheck:
         self._found: dict[str, str] = defaultdict(str)
         self._frames = self._with_depth = 0
         self._frame_id, self._skew_fault = "", ""
+        self._size_hw: tuple[int, int] | None = None
 
     @contextmanager
     def _checking(self, check: str) -> Iterator[None]:
@@ -66,34 +67,34 @@ class CameraCheck:
             if fault := exposure_fault(rgb):
                 raise ZbError(fault)
             self._found["image"] = f"{image.topic} is {rgb.shape[1]}x{rgb.shape[0]}"
-        if rgb is None:
-            return
-        size_hw = rgb.shape[0], rgb.shape[1]
+        if rgb is not None:
+            self._size_hw = rgb.shape[0], rgb.shape[1]
+            if depth is not None:
+                self._check_depth(header, self._size_hw, depth)
+
+    def _check_calibration(self, header: Any, topic: str, size_hw: tuple[int, int]) -> None:
         with self._checking("calibration"):
-            camera = self._synchronizer.camera_for(header, image.topic)
+            camera = self._synchronizer.camera_for(header, topic)
             check_sizes(size_hw, camera, {})
             lens = "a fisheye lens" if camera.fisheye else "distortion" if camera.distortion else "no distortion"
             baseline = camera.stereo_baseline if self._settings.stereo_baseline < 0 else self._settings.stereo_baseline
             self._found["calibration"] = f"fx {camera.fx:.1f}, {lens}, and a stereo baseline of {1000 * baseline:g} mm"
-        if depth is not None:
-            self._check_depth(header, size_hw, depth)
 
     def _check_depth(self, header: Any, size_hw: tuple[int, int], depth: Depth) -> None:
         depth_m = None
         with self._checking("depth units"):
             depth_m = depth.image.decode_depth()
-            check_depth_units(depth_m, self._settings.max_range)
-            if not len(readings := depth_m[(depth_m > 0) & (depth_m < np.inf)]):
-                raise ZbError("depth has no reading")
+            check_depth_units(depth_m, self._settings.min_range, self._settings.max_range)
+            readings = depth_m[(depth_m > 0) & (depth_m < np.inf)]
             share = len(readings) / depth_m.size
             self._found["depth units"] = f"{share:.0%} of pixels have a reading, of median {np.median(readings):.2f} m"
         with self._checking("registration"):
-            depth.check_frame(header)
+            self._synchronizer.check_registration(header, depth)
             check_sizes(size_hw, None, {"depth": depth_m})
             self._found["registration"] = f"depth is in the colour image's frame, {depth.frame_id}, and has its shape"
 
     def _check_frame(self, image: SerializedImage) -> None:
-        depth, self._frames = None, self._frames + 1
+        header, depth, self._frames = None, None, self._frames + 1
         with suppress(ZbError):  # A damaged message is counted when it is decoded.
             header = image.message().header
             self._frame_id = header.frame_id
@@ -110,11 +111,13 @@ class CameraCheck:
                 self._skew_fault = str(error)
         if (self._with_depth if depth else self._frames) % _DECODE_EVERY_FRAMES == 1:
             self._check_pixels(image, depth)
+        if header and self._size_hw:
+            self._check_calibration(header, image.topic, self._size_hw)
 
     def _verdict(self, check: str, fault: str, failed: int, total: int) -> Finding:
         """A check fails if it does in most frames. The node withholds targets in the others by itself."""
         # Of the checks that look at pixels, each sample stands for many frames.
-        tolerated = max(_TOLERATED_FRAMES, _TOLERATED_SHARE * total) if check in ("stamps", "TF") else 0
+        tolerated = max(_TOLERATED_FRAMES, _TOLERATED_SHARE * total) if check in ("stamps", "TF", "calibration") else 0
         if 2 * failed <= total and failed <= tolerated:
             return Finding(check, "ok", self._found[check])
         found = f"{fault} ({failed} of {total} frames checked)"
@@ -138,9 +141,9 @@ class CameraCheck:
 
     def _tf(self) -> Iterator[Finding]:
         settings = self._settings
-        if frames := " and ".join(dict.fromkeys(filter(None, (settings.world_frame, settings.target_frame)))):
-            self._found["TF"] = f"{self._frame_id} is connected with {frames} at the frames' stamps"
-            yield from self._counted("TF")
+        frames = " and ".join(dict.fromkeys(filter(None, (settings.world_frame, settings.target_frame))))
+        self._found["TF"] = f"{self._frame_id} is connected with {frames} at the frames' stamps"
+        yield from (finding for finding in self._counted("TF") if frames or finding.level != "ok")
         if any(settings.camera_up):
             yield Finding("TF", "ok", "camera_up is set, so the camera is taken as fixed")
         elif not settings.world_frame:

@@ -6,9 +6,18 @@ from dataclasses import dataclass
 from zb_perception.apps.doctor.findings import Finding
 from zb_perception.bags.camera_topics import CameraTopics
 from zb_perception.bags.storage import Entry
+from zb_perception.pipeline.synchronizer import SYNC_TIMEOUT_SECONDS
 
 # Drivers publish one camera_info with each image. It is small, so it arrives even where the image is lost.
 _MIN_DELIVERED_SHARE = 0.7
+
+
+def check_delays(delays: dict[str, float]) -> Iterator[Finding]:
+    """Warn of each topic whose delay behind colour, in seconds, a replay makes up for but the node would not."""
+    for topic, seconds in delays.items():
+        if seconds > SYNC_TIMEOUT_SECONDS:
+            found = f"{topic} was recorded {seconds:.2f} s behind colour, and the node waits {SYNC_TIMEOUT_SECONDS} s"
+            yield Finding("rates", "warn", found, "check its publisher's load, network and clock")
 
 
 @dataclass

@@ -14,6 +14,7 @@ from zb_perception.apps.replay.run import Run
 from zb_perception.bags import writer
 from zb_perception.bags.camera_topics import find_camera
 from zb_perception.bags.reader import Bag
+from zb_perception.bags.timeline import Timeline
 from zb_perception.common.timings import Timings
 from zb_perception.errors import ZbError
 from zb_perception.io import atomic
@@ -30,26 +31,29 @@ def replay(
     tolerances: Tolerances | None = None,
     *,
     overlay: bool = False,
+    namespace: str | None = None,
 ) -> dict[str, Any]:
     """Replay the bag at `path` into the new folder `out`, and return a summary.
 
     `given` are the colour, info and depth topics, where the user has named them. `expect` is an earlier replay to
     compare with.
     """
-    if expect and next(records.read_frames(expect), None) is None:
+    # All of it is read now, since a fault that showed only in the comparison would cost the whole replay.
+    if expect and not sum(1 for _ in records.read_frames(expect)):
         raise ZbError(f"--expect: {expect} holds no frame")
     with atomic.filling(out) as folder:
         bag = Bag(path)
-        camera = find_camera(bag.topics, *given, preset=settings.camera_preset)
+        camera = find_camera(bag.topics, *given, preset=settings.camera_preset, namespace=namespace)
         total = bag.topics[camera.image].messages
         (models, pipeline), report, timings = stages.load(settings, id_prefix=""), Report(total), Timings(1000)
         with (
             closing(models),
+            closing(Timeline(bag, camera, namespace)) as timeline,
             writer.recording(folder / "results.mcap") as recorder,
             (folder / records.FILE).open("w") as lines,
         ):
             run = Run(settings, models, pipeline, camera, recorder.write, timings, overlay=overlay)
-            for result in tqdm(run.frames(bag), total=total, unit="frame", disable=None):
+            for result in tqdm(run.frames(timeline), total=total, unit="frame", disable=None):
                 record = records.frame_record(report.frames, result)
                 lines.write(json.dumps(record) + "\n")
                 report.add(record, result)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from zb_perception.bags.camera_topics import CameraTopics
-from zb_perception.bags.reader import TF_TOPICS, TF_TYPE
+from zb_perception.bags.reader import INFO_TYPE, TF_TOPICS, TF_TYPE
 from zb_perception.bags.storage import Entry
 from zb_perception.errors import ZbError
 from zb_perception.messages.serialized_image import SerializedImage
@@ -34,6 +34,8 @@ class Playback:
                 self.synchronizer.add_depth(image)
             elif entry.topic == self._camera.camera_info:
                 self.synchronizer.add_info(image.message())
+            elif entry.type_name == INFO_TYPE:
+                self.synchronizer.add_depth_info(image.message())
             elif entry.type_name == TF_TYPE:
                 self.synchronizer.add_transforms(image.message(), static=entry.topic == "/tf_static")
 
@@ -53,8 +55,9 @@ class Playback:
 
     def frames(self, entries: Iterable[Entry], before_each: Callable[[Entry], None]) -> Iterator[SerializedImage]:
         """Yield every colour frame, in order. `before_each` is given a message before the clock moves on to it."""
+        topics = {*self._camera, *self._camera.depth_infos, *TF_TOPICS}
         for entry in entries:
-            if entry.topic in (*self._camera, *TF_TOPICS):
+            if entry.topic in topics:
                 yield from self._timed_out(entry.recorded_ns)
                 before_each(entry)
                 self.now_ns = max(self.now_ns, entry.recorded_ns)
