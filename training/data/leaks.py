@@ -21,7 +21,7 @@ def _twins(data: DataSet, held_out: DataSet) -> Iterator[tuple[Path, Path]]:
         trees = {path.stem.rpartition("_")[0]: path for path in paths}
         yield from ((p.path, trees[tree]) for p in data.photos if (tree := p.path.stem.rpartition("_")[0]) in trees)
         return
-    index = near_duplicates.Index(paths, [near_duplicates.keys_of(path) for path in paths])
+    index = near_duplicates.Index([near_duplicates.Features.of(path) for path in paths])
     for photo in tqdm(data.photos, "looking for overlap", unit="photo", leave=False, disable=None):
         if twin := index.duplicate_of(photo.path):
             yield photo.path, twin

@@ -73,19 +73,19 @@ def _object_sizes(annotated_images: Sequence[AnnotatedImage]) -> dict[str, dict[
 
 def check(source: Path, contact_sheet: Path) -> dict[str, Any]:
     """Check a set and draw its contact sheet. `problems` would spoil a training, and `warnings` may be intended."""
-    log, annotated_images, keys, seen = ImportLog(), [], [], set[Path]()
+    log, annotated_images, features, seen = ImportLog(), [], [], set[Path]()
     for annotated in tqdm(read_set(source, log), unit="photo", disable=None):
         with log.skipping(annotated.photo, "the photo"):
             if annotated.photo in seen:
                 raise ZbError("the set lists it twice; `zb data import` keeps one")
             seen.add(annotated.photo)
-            own = near_duplicates.keys_of(annotated.photo)
+            own = near_duplicates.Features.of(annotated.photo)
             _check(annotated, log)
             annotated_images.append(annotated)
-            keys.append(own)
+            features.append(own)
     if not annotated_images:
         raise ZbError(f"no photo is sound: {log.first()}")
-    pairs = list(near_duplicates.duplicate_pairs([annotated.photo for annotated in annotated_images], keys))
+    pairs = list(near_duplicates.duplicate_pairs(features))
     classes, shapes = (
         classes_of(annotated_images),
         [shape for annotated in annotated_images for shape in annotated.shapes],

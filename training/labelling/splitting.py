@@ -66,10 +66,10 @@ def split(
         related_pairs(annotated_images, tree_pattern, burst_seconds),
         [annotated.photo for annotated in annotated_images],
     )
-    keys = [near_duplicates.keys_of(photo) for photo in tqdm(photos, unit="photo", disable=None)]
+    features = [near_duplicates.Features.of(photo) for photo in tqdm(photos, unit="photo", disable=None)]
     groups = [
         [annotated_images[i] for i in group]
-        for group in groups_of(len(annotated_images), [*pairs, *near_duplicates.duplicate_pairs(photos, keys)])
+        for group in groups_of(len(annotated_images), [*pairs, *near_duplicates.duplicate_pairs(features)])
     ]
     if len(groups) < len(shares):
         raise ZbError(

@@ -140,8 +140,11 @@ class _Reader:
         known = (word for word in hints if {word, word.rstrip("0123456789")} & self._known_words)
         return words + tuple(word for word in dict.fromkeys(known) if word not in words)
 
-    def search(self, batch: Sequence[PhotoReference], labelled_folders: set[Path]) -> list[_Reading]:
-        """Read a batch none of whose photos is in place. They moved together, so one reading holds for all."""
+    def search(self, batch: Sequence[PhotoReference], placed: set[Path], in_use: set[Path]) -> list[_Reading]:
+        """Read a batch none of whose photos is in place. They moved together, so one reading holds for all.
+
+        `placed` holds the photos that other labels have found in place, and `in_use` their folders.
+        """
         words, stated = self._expected_words(batch[0]), [folded(part) for part in batch[0].path.parent.parts]
         places = self._tree.locate(batch[0].source.parent, str(batch[0].path.parent))
         names = (name for place in places for name in self._tree.entries(place))
@@ -151,9 +154,8 @@ class _Reader:
         def rank(folder: Path) -> tuple[int, ...] | None:
             if folder not in ranks:
                 own = self._words_of(folder)
-                foreign = own != words and (has_photos or folder in labelled_folders or contradict(own, words))
                 ending = len(os.path.commonprefix([list(map(folded, folder.parts[::-1])), stated[::-1]]))
-                ranks[folder] = None if foreign else (own != words, -len(set(own) & set(words)), -ending)
+                ranks[folder] = None if contradict(own, words) else (own != words, -len(set(own) & set(words)), -ending)
             return ranks[folder]
 
         options = [
@@ -161,7 +163,7 @@ class _Reader:
                 photo: (looseness, *place)
                 for looseness, photos in sorted(self.namesakes(reference).items(), reverse=True)
                 for photo in photos
-                if (place := rank(photo.parent))
+                if (place := rank(photo.parent)) and not (place[0] and photo in placed)
             }
             for reference in batch
         ]
@@ -169,6 +171,8 @@ class _Reader:
         found = [[photo for photo, own in option.items() if own == best] for option in options]
         # Where one name is in two folders, either could be the batch's, also for a name that only one of them has.
         doubted = {photo.parent for photos in found if len({p.parent for p in photos}) > 1 for photo in photos}
+        if best and best[1]:  # The folder's words are not the batch's, so any sign of another owner rules it out.
+            doubted |= {photo.parent for photos in found for photo in photos if has_photos or photo.parent in in_use}
         remark = "its photo is not where it says, and was found by name"
         return [
             _Reading(photos if len(photos) != 1 or photos[0].parent not in doubted else [], (_SEARCHED, *best), remark)
@@ -191,7 +195,7 @@ def _read(references: Sequence[PhotoReference], reader: _Reader) -> list[_Readin
             if rank == (_OWN_NAME,) and not reference.any_suffix and (suffix := reference.path.suffix) in kept:
                 photos[:] = [photo for photo in photos if photo.suffix.lower() == suffix.lower()]
         if not batch[0].exact and not any(readings[number].photos for number in numbers):
-            for number, reading in zip(numbers, reader.search(batch, folders), strict=True):
+            for number, reading in zip(numbers, reader.search(batch, placed, folders), strict=True):
                 readings[number] = reading
     lost = {folded(r.path.stem) for r, reading in zip(references, readings, strict=True) if not reading.photos}
     for reference, reading in zip(references, readings, strict=True):

@@ -82,8 +82,8 @@ def test_training_refuses_a_validation_set_with_a_copy(tmp_path):
 
 def test_like_shapes_before_a_plain_background_are_no_copies(tmp_path):
     rng, paths = np.random.default_rng(0), [tmp_path / f"{number}.png" for number in range(60)]
-    keys = [near_duplicates.keys_of(save_photo(path, drawings.scene(rng)[0])) for path in paths]
-    assert not list(near_duplicates.duplicate_pairs(paths, keys))
+    features = [near_duplicates.Features.of(save_photo(path, drawings.scene(rng)[0])) for path in paths]
+    assert not list(near_duplicates.duplicate_pairs(features))
 
 
 def test_check_names_each_fault_and_draws_a_sheet(tmp_path):
@@ -105,7 +105,7 @@ def test_check_names_each_fault_and_draws_a_sheet(tmp_path):
 
 def test_real_photos_are_matched_with_their_copies_and_no_others(reference_data, tmp_path):
     originals = [photo.path for photo in read_data_set(reference_data / "grapes" / "train.json").photos]
-    index = near_duplicates.Index(originals, list(map(near_duplicates.keys_of, originals)))
+    index = near_duplicates.Index(list(map(near_duplicates.Features.of, originals)))
     found = [
         index.duplicate_of(save_photo(tmp_path / f"{path.stem}{name}.jpg", copy)) == path
         for path in originals[::4]

@@ -92,7 +92,7 @@ def _photo_names(data: dict[str, Any]) -> list[str]:
     """Return the paths of the photos among a task's data, which are URLs or paths."""
     texts = (item for value in data.values() for item in (value if isinstance(value, list) else [value]))
     names = (unquote(text.rpartition("?d=")[2].partition("?")[0]) for text in texts if isinstance(text, str))
-    paths = [name for name in dict.fromkeys(names) if PureWindowsPath(name).suffix.lower() in _SUFFIXES]
+    paths = [name for name in dict.fromkeys(names) if PureWindowsPath(name).suffix.lower() in _SUFFIXES][:8]
     # A column beside the URL may repeat the photo's bare name.
     return [name for name in paths if not any(other.endswith((f"/{name}", f"-{name}")) for other in paths)]
 
