@@ -36,7 +36,7 @@ def _litter(parts: Parts, rng: np.random.Generator) -> None:
     fallen = _strewn(rng, 2500 * rng.random() ** 3, 1.2) + 0.012 * UP
     spans, normals = rng.normal(0, (0.03, 0.03, 0.006), fallen.shape), UP + rng.normal(0, 0.4, fallen.shape)
     add_blades(parts, rng, fallen, spans, normals, colour(rng, *EARTH), DIAMOND * (1, 0.6), SCENERY)
-    windfalls = _strewn(rng, rng.integers(90) * (rng.random() < 0.2), 1) + 0.012 * UP
+    windfalls = _strewn(rng, rng.uniform(0, 90) * (rng.random() < 0.2), 1) + 0.012 * UP
     tints = varied(rng, colour(rng, (0, 80), (0.3, 0.6), (0.6, 0.85)), len(windfalls), 0.3)
     parts.add_balls(windfalls, rng.uniform(0.012, 0.028, len(windfalls)), tints, Surface(MOTTLE, 900, 0.3), SCENERY)
 
@@ -61,7 +61,7 @@ def _weeds(parts: Parts, rng: np.random.Generator, bare_m: float) -> None:
 
 def ground(rng: np.random.Generator, row_spacing: float = 4) -> Parts:
     """Return soil, grass, or grass with a ragged strip of soil under each row along x, and what lies on it."""
-    parts, cover = Parts(), rng.choice(["soil", "grass", "strips"], p=[0.27, 0.2, 0.53])
+    parts, cover = Parts(), str(rng.choice(["soil", "grass", "strips"], p=[0.27, 0.2, 0.53]))
     soil, sward = (Surface(layer, log_uniform(rng, 150, 600), 0, 0, rng.uniform(0.15, 0.45)) for layer in (SOIL, SWARD))
     corners = np.array([[[-80, -50, 0], [80, -50, 0], [0, 90, 0]]], float)
     parts.add_triangles(corners, np.ones(3), soil if cover == "soil" else sward, SCENERY)
