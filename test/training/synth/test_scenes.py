@@ -19,8 +19,8 @@ SMALL = Choices((96, 160))
 
 
 def scene_of(*kind):
-    seed = next(s for s in range(999) if Plant.draw(np.random.default_rng([s, 0, 0]), "any", False) == kind)
-    return Orchard(seed, 0, SMALL)
+    seeds = (s for s in range(999) if Plant.draw(np.random.default_rng([s, 0, 0]), "any", False) == kind)
+    return next(orchard for seed in seeds if (orchard := Orchard(seed, 0, SMALL)).branches)
 
 
 def at_trunk(site, branches):
