@@ -25,7 +25,9 @@ class Sam:
         self._device = hardware.choose_device(device)
         try:
             self._processor = Sam2Processor.from_pretrained(name)
-            self._model = Sam2Model.from_pretrained(name, use_safetensors=True).to(self._device).eval()
+            # By default, transformers fetches compiled kernels from the hub and runs them.
+            model = Sam2Model.from_pretrained(name, use_safetensors=True, use_kernels=False)
+            self._model = model.to(self._device).eval()
         except (OSError, ValueError) as error:
             raise ZbError(
                 f"cannot load {name}; with no internet, give --sam a folder that holds it: {error}"
