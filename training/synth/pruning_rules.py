@@ -13,14 +13,14 @@ import numpy as np
 from zb_perception.geometry.vectors import degrees_between, unit
 
 UP = np.array([0.0, 0.0, 1.0])
-CHORD = 0.2
-"""A shoot's direction is that of its first 20 cm."""
+CHORD = 0.18
+"""A shoot's direction is that of its first 18 cm."""
 
 
 def _by_direction(fork_degrees: float, tilt_degrees: float, outward: float) -> str | None:
     """`outward` is the shoot's level heading away from the centre, from -1 to 1."""
     if fork_degrees < 38:
-        return "competitive" if 9 < fork_degrees < 32 and tilt_degrees > 20 else None
+        return "competitive" if 7 < fork_degrees < 32 and tilt_degrees > 20 else None
     if tilt_degrees < 28:
         return "upright" if tilt_degrees < 17 else None
     return None if abs(outward) < 0.3 else "retained" if outward > 0 else "centripetal"
