@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 
 from zb_perception.errors import ZbError
-from zb_perception.io.file_names import decode_name, folded, readable
+from zb_perception.io.file_names import decode_name, folded, readable, utf8_path
 from zb_perception.io.file_tree import MAX_FILES, FileTree
 
 _MAX_EXPANSION, _UTF8_FLAG, _TAIL_BYTES = 200, 0x800, 2**16 + 98
@@ -46,7 +46,7 @@ def _unpack(archive: Path, scratch: Path) -> None:
             if 2 * size > shutil.disk_usage(scratch).free:
                 raise ZbError(f"{archive} unpacks to {size / 1e9:.1f} GB, and --out needs room for twice that")
             for member in members:
-                path = scratch.joinpath(*_member_path(member))
+                path = scratch / utf8_path("/".join(_member_path(member)))
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with file.open(member) as packed, path.open("xb") as plain:
                     shutil.copyfileobj(packed, plain)

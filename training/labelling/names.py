@@ -21,7 +21,7 @@ _OTHER_WORDS = {
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\s_\-\0\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def near_miss_warnings(names: Iterable[str]) -> list[str]:

@@ -12,6 +12,7 @@ from zb_perception.io.coco_records import Shape
 
 Rle = dict[str, Any]
 MAX_OUTLINE_PX, MAX_POLYGONS = 2 * 10**6, 10_000
+_MAX_REACH = 10
 
 
 def _covered_pixels(counts: str) -> int:
@@ -34,6 +35,8 @@ def draw_polygons(polygons: Sequence[Any], height: int, width: int) -> Rle:
     points = [np.reshape(polygon, (-1, 2)).astype(float) for polygon in polygons]
     if sum(np.abs(corners - np.roll(corners, 1, 0)).sum() for corners in points) > MAX_OUTLINE_PX:
         raise ZbError("has an outline past the limit of two million pixels")
+    if max(np.abs(corners).max() for corners in points) > _MAX_REACH * max(height, width):
+        raise ZbError(f"has a point far outside the photo of {width}x{height}")
     parts = rle.frPyObjects([corners.ravel().tolist() for corners in points], height, width)
     # pycocotools merges one after another, in a time that grows with the square of their number.
     while len(parts) > 1:

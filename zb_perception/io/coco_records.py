@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Discriminator, Field, NonNegativeInt, Tag
 
 from zb_perception.common.schema import Schema
@@ -12,7 +13,8 @@ BACKGROUND = ("_background_", "__background__")
 """The names that Labelme and ISAT give to a hole in an object."""
 UNFINISHED = "it has no label, and Label Studio exports an unfinished task like an empty one"
 # pycocotools walks every pixel of a polygon's outline, so a wild coordinate would exhaust the memory.
-Coordinate = Annotated[float, Field(ge=-(2**16), le=2**16)]
+_MAX_COORDINATE = 2**16
+Coordinate = Annotated[float, Field(ge=-_MAX_COORDINATE, le=_MAX_COORDINATE)]
 # Tools write ids as text, as integers and, after a pass through a table, as 1.0.
 Id = Annotated[str, AfterValidator(lambda text: text.removesuffix(".0"))]
 
@@ -31,22 +33,23 @@ class RleRecord(Record):
 
 
 def _as_polygons(value: Any) -> Any:
-    """Convert the ways in which tools nest coordinates to COCO's: a list of flat polygons."""
-    if not isinstance(value, list) or not value:
+    """Convert the ways in which tools nest coordinates to COCO's, a list of flat polygons. A fault is named once."""
+    if not value or isinstance(value, dict | RleRecord):
         return value or []
-    if not isinstance(value[0], list) or all(isinstance(part, list) and len(part) == 2 for part in value):
-        value = [value]
-    return [
-        [number for point in part for number in point]
-        if isinstance(part, list) and all(isinstance(point, list) and len(point) == 2 for point in part)
-        else part
-        for part in value
-    ]
+    try:
+        if not isinstance(value[0], list) or all(len(part) == 2 for part in value):
+            value = [value]
+        polygons = [np.array(part, float).ravel() for part in value]
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError("expected polygons of x, y numbers, or an RLE mask") from None
+    if polygons and not (np.abs(np.concatenate(polygons)) <= _MAX_COORDINATE).all():
+        raise ValueError(f"a coordinate is no number, or past the limit of {_MAX_COORDINATE}")
+    return [polygon.tolist() for polygon in polygons]
 
 
 Shape = Annotated[
-    Annotated[RleRecord, Tag("mask")] | Annotated[list[list[Coordinate]], Tag("polygons")],
-    Discriminator(lambda value: "mask" if isinstance(value, dict | RleRecord) else "polygons"),
+    Annotated[RleRecord, Tag("mask")] | Annotated[list[list[float]], Tag("polygons")],
+    Discriminator(lambda value: "polygons" if isinstance(value, list) else "mask"),
     BeforeValidator(_as_polygons),
 ]
 

@@ -27,6 +27,11 @@ def readable(path: str) -> str:
     return unicodedata.normalize("NFC", "/".join(map(decode_name, parts)))
 
 
+def utf8_path(path: str) -> Path:
+    """Return the path whose bytes on disk are the UTF-8 of `readable(path)`, whatever the locale."""
+    return Path(os.fsdecode(readable(path).encode()))
+
+
 def folded(name: str) -> str:
     """Return a form of `name` that is equal for all names which Windows or macOS takes as the same file."""
     return readable(name).casefold()

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from zb_perception.errors import ZbError
-from zb_perception.io.file_names import ascii_alias, folded, readable
+from zb_perception.io.file_names import ascii_alias, folded, utf8_path
 from zb_perception.io.file_tree import FileTree
 from zb_perception.io.images import PHOTO_SUFFIXES, read_photo
 
@@ -48,7 +48,7 @@ class OutputNames:
 
     def claim(self, name: Path, suffix: str) -> Path:
         """Return `name` in UTF-8 with `suffix`, numbered if that name is already taken."""
-        name = Path(readable(str(name)))
+        name = utf8_path(str(name))
         path = name.with_suffix(suffix)
         wanted = folded(str(path))
         while folded(str(path)) in self._taken:

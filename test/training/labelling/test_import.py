@@ -34,6 +34,8 @@ from pycocotools import mask as rle
 
 from zb_perception import ZbError
 from zb_perception.instances import MaskCrop
+from zb_perception.io import file_tree
+from zb_training.labelling import label_export
 from zb_training.labelling.formats import labelme as labelme_format
 from zb_training.labelling.formats.brush import decode_brush
 
@@ -260,6 +262,19 @@ def test_a_zip_reaches_nothing_outside_out(out, tmp_path):
     with pytest.raises(ZbError, match="past the limit"):
         imported(tmp_path / "x.zip", out)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["private.jpg", "x.zip"]
+
+
+def test_too_many_files_are_refused_before_they_are_all_listed(source, out, tmp_path, monkeypatch):
+    monkeypatch.setattr(file_tree, "MAX_FILES", 3)
+    monkeypatch.setattr(label_export, "MAX_FILES", 3)
+    monkeypatch.setattr(zipfile, "ZIP_FILECOUNT_LIMIT", 3)
+    for name in "ab":
+        labelme(source, [shape()], name)
+    shutil.make_archive(tmp_path / "x", "zip", source)
+    monkeypatch.delattr(zipfile, "ZipFile")
+    for export in (source, tmp_path / "x.zip"):
+        with pytest.raises(ZbError, match="a million files"):
+            imported(export, out)
 
 
 def test_class_names(source, out):

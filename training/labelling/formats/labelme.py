@@ -65,8 +65,6 @@ def _decoded(text: str) -> bytes:
 
 def _stroke(points: np.ndarray, width: float) -> list[np.ndarray]:
     """Return polygons that draw a line `width` pixels wide: a band along each segment, and a disc at each bend."""
-    if 2 * len(points) > MAX_POLYGONS:
-        raise ZbError(f"a line has more than the limit of {MAX_POLYGONS // 2} points")
     sides = unit(np.diff(points, axis=0))[:, ::-1] * (-width / 2, width / 2)
     bands = np.stack([points[:-1] + sides, points[1:] + sides, points[1:] - sides, points[:-1] - sides], 1)
     return [*bands, *(bend + width / 2 * CIRCLE for bend in points[1:-1])]
@@ -95,6 +93,8 @@ def _add(shape: Shape, drawn: _Shape, annotated: AnnotatedImage, options: Option
     elif kind == "circle":
         shape.polygons.append(points[0] + np.linalg.norm(points[1] - points[0]) * CIRCLE)
     elif kind in ("line", "linestrip"):
+        if len(shape.polygons) + 2 * len(points) > MAX_POLYGONS:
+            raise ZbError(f"its lines have more than the limit of {MAX_POLYGONS // 2} points")
         stated = _STATED_WIDTH.search(drawn.description or "")
         if not (width := float(stated[1]) if stated else options.line_width):
             log.note(annotated.source, f"a line with no width was drawn {_LABELME_LINE_PX} px wide; see --line-width")

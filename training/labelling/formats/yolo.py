@@ -51,18 +51,21 @@ def _names(path: Path, options: Options) -> dict[int, str] | None:
     return {int(number): "" if name is None else str(name) for number, name in pairs if str(number).isdecimal()}
 
 
-def _name_finder(export: LabelExport, options: Options) -> Callable[[Path], dict[int, str] | None]:
-    """Return a function that gives a folder's class names, from the list in it or in the nearest folder above."""
+def _name_finder(export: LabelExport, options: Options) -> Callable[[Path], dict[int, str] | ZbError | None]:
+    """Return a function that gives a folder's class names from the nearest list in or above it, or that list's fault."""
     lists: dict[Path, list[Path]] = {}
     for path in [export.only] if export.only else export.tree.files:
         if path.name.lower() in _NAME_LISTS or path.suffix.lower() in (".yaml", ".yml"):
             lists.setdefault(path.parent, []).append(path)
 
     @cache
-    def names_for(folder: Path) -> dict[int, str] | None:
-        found = [names for path in lists.get(folder, ()) if (names := _names(path, options))]
+    def names_for(folder: Path) -> dict[int, str] | ZbError | None:
+        try:
+            found = [names for path in lists.get(folder, ()) if (names := _names(path, options))]
+        except ZbError as error:
+            return error
         if any(names != found[0] for names in found):
-            raise ZbError(f"the class lists in {folder} disagree; import by the right data.yaml, or remove the other")
+            return ZbError(f"the class lists in {folder} disagree; import by the right data.yaml, or remove the other")
         return found[0] if found else None if folder == export.root else names_for(folder.parent)
 
     return names_for
@@ -158,6 +161,8 @@ def read(export: LabelExport, options: Options, log: ImportLog) -> Iterator[Labe
 
     def place(path: Path, pairing: Pairing) -> AnnotatedImage:
         photo, names = photo_of(pairing), names_for(path.parent)
+        if isinstance(names, ZbError):
+            raise ZbError(str(names))
         if isinstance(lines := files[path], ZbError):
             raise lines
         if not lines and from_label_studio and not options.keep_unlabelled:
