@@ -50,15 +50,29 @@ def test_a_missing_part_and_what_is_no_bag_are_named(tmp_path):
             Bag(tmp_path / name).topics  # noqa: B018
 
 
-def test_a_scripts_short_names_are_those_of_ros_2(tmp_path):
-    with (tmp_path / "x.mcap").open("wb") as file:
-        (writer := Writer(file, compression=CompressionType.LZ4)).start()
-        for entry in entries(1):
+def write_as_a_script(path, content):
+    """With one chunk for each message."""
+    with path.open("wb") as file:
+        (writer := Writer(file, chunk_size=1, compression=CompressionType.LZ4)).start()
+        for entry in content:
             schema = writer.register_schema(entry.type_name.replace("/msg/", "/"), "ros2msg", b"")
             channel = writer.register_channel(entry.topic[1:], "cdr", schema)
             writer.add_message(channel, entry.recorded_ns, entry.serialised, 0)
         writer.finish()
-    assert read(Bag(tmp_path / "x.mcap")) == read(entries(1))
+    return path
+
+
+def test_a_scripts_short_names_are_those_of_ros_2(tmp_path):
+    assert read(Bag(write_as_a_script(tmp_path / "x.mcap", entries(1)))) == read(entries(1))
+
+
+def test_a_damaged_chunk_costs_its_own_messages_alone(tmp_path):
+    data = bytearray((path := write_as_a_script(tmp_path / "x.mcap", entries(4))).read_bytes())
+    lost = [entry for entry in entries(4) if entry.topic == IMAGE][1]
+    data[data.index(lost.serialised[-3000:-2990])] ^= 1
+    path.write_bytes(data)
+    assert read(bag := Bag(path)) == read(entry for entry in entries(4) if entry != lost)
+    assert "a chunk was passed over" in bag.damage["x.mcap"]
 
 
 @pytest.mark.parametrize("name", [name for name in WRITERS if " with " in name])

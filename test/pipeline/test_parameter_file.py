@@ -96,6 +96,8 @@ def test_rclpy_reads_the_same_values(saved):
         ("", section("/**", "tool: {max_diameter: 0.005}"), "tool.max_diameter; is max_diameter meant"),
         ("", section("/**", "max_diameter:"), "line 3: a value is missing"),
         ("", section("/**", "camera_up: [0, -1.0, 0]"), "mixed types"),
+        pytest.param("", section("/**/a" * 200), "at most 512 characters", id="long name"),
+        pytest.param("", COMMON + "#" * 2**20, "more than 1024 kB", id="large file"),
     ],
 )
 def test_what_would_be_dropped_stops_the_node_and_the_commands(saved, namespace, text, cause):

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from helpers import ROOT
 from passes import DEPTH, IMAGE, INFO
 
 from zb_perception import ZbError
+from zb_perception.cli.bags import play
 from zb_perception.pipeline.settings import Settings
 from zb_perception.ros import dds, isolation
 from zb_perception.ros.launching import PARAMETERS, TOPICS, check_exit, plan_node, plan_replay
@@ -59,6 +61,16 @@ def test_by_default_a_replay_runs_on_this_computer_in_another_domain_than_the_us
     assert "UDP" not in Path(os.environ.pop(dds.FAST_DDS_2)).read_text()
     local = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_LOCALHOST_ONLY": "1", "ROS_DISTRO": "humble"}
     assert os.environ == local | {"RMW_IMPLEMENTATION": "rmw_fastrtps_cpp"}
+
+
+def test_zb_play_is_isolated_before_it_starts_ros(monkeypatch):
+    pytest.importorskip("rclpy")
+    monkeypatch.setattr(os, "environ", {"ROS_DOMAIN_ID": "7"})
+    monkeypatch.setattr("zb_perception.ros.player.ros_context", lambda _: sys.exit(dict(os.environ)))
+    with pytest.raises(SystemExit) as started:
+        play(DEMO_BAG)
+    assert started.value.code["ROS_DOMAIN_ID"] != "7"
+    assert started.value.code["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
 
 
 def test_the_launch_is_isolated_unless_it_is_told_not_to_be():

@@ -21,3 +21,6 @@ def test_each_variant_of_a_driver_gives_targets(preset, others, images):
             topics = dict.fromkeys(streams()) | dict(zip([*others, image], streams().values(), strict=True))
             assert len(feed.positions(**topics)) >= 1
             feed.unplug(image)
+        wider = streams()["camera_info"]
+        wider.k, wider.p = wider.k * [0.6, 1, 1, 1, 0.6, 1, 1, 1, 1], 0 * wider.p
+        feed.until_it_says("not registered", **topics, **{others[1].replace("image_raw", "camera_info"): wider})

@@ -114,9 +114,9 @@ def find_tf(topics: dict[str, Topic], image: str, namespace: str | None = None) 
     """
     by_space: dict[str, dict[str, str]] = {}
     for name, topic in topics.items():
-        space, _, last = name.rpartition("/")
+        folder, _, last = name.rpartition("/")
         if topic.type_name == TF_TYPE and f"/{last}" in TF_TOPICS:
-            by_space.setdefault(space, {})[f"/{last}"] = name
+            by_space.setdefault(folder, {})[f"/{last}"] = name
     above = {space: len(space) if image.startswith(f"{space}/") else -1 for space in by_space}
     if (space := _choose("--namespace", None, list(by_space), _inside(by_space, namespace), above)) is None:
         return {}

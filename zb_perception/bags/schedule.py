@@ -30,7 +30,7 @@ def _goes_over(earlier_ns: np.ndarray, later_ns: np.ndarray, period_ns: float) -
     ends = [
         np.searchsorted(earlier_ns, later_ns + offset) for offset in (-int(period_ns // 2), int(period_ns // 2) + 1)
     ]
-    return np.count_nonzero(ends[1] > ends[0]) >= _MIN_REPEATS
+    return int(np.count_nonzero(ends[1] > ends[0])) >= _MIN_REPEATS
 
 
 def _passes(stamps_ns: np.ndarray) -> list[np.ndarray]:
@@ -40,7 +40,7 @@ def _passes(stamps_ns: np.ndarray) -> list[np.ndarray]:
         jumps, period_ns = np.flatnonzero(steps <= -_SECOND_NS) + 1, float(np.median(steps[steps > 0]))
         for jump, end in zip(jumps, [*jumps[1:], len(stamps_ns)], strict=False):
             if _goes_over(stamps_ns[starts[-1] : jump], stamps_ns[jump:end], period_ns):
-                starts.append(jump)
+                starts.append(int(jump))
     return np.split(np.arange(len(stamps_ns)), starts[1:])
 
 

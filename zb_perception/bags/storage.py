@@ -15,6 +15,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import lz4.frame
 import zstandard
+from mcap.exceptions import McapError
 from mcap.records import Channel, Chunk, McapRecord, Message, Schema
 from mcap.stream_reader import StreamReader, breakup_chunk
 
@@ -70,26 +71,39 @@ def _ros2_names(topic: str, type_name: str) -> tuple[str, str]:
     return f"/{topic.lstrip('/')}", re.sub(r"^(\w+)/(\w+)$", r"\1/msg/\2", type_name)
 
 
+def _chunk_records(chunk: Chunk) -> list[McapRecord]:
+    """Return a chunk's records. The library alone would decompress a chunk of any size."""
+    _check_size(chunk.uncompressed_size)
+    data = _decompressed(chunk.data, chunk.compression) if chunk.compression else chunk.data
+    return breakup_chunk(replace(chunk, compression="", data=data), validate_crc=True)
+
+
 def _mcap_records(file: BinaryIO) -> Iterator[McapRecord]:
-    """Yield the records, with those in chunks. The library would decompress a chunk of any size."""
+    """Yield the records, with those in chunks. A damaged chunk is passed over, and raises after the last record."""
+    fault = None
     for record in StreamReader(file, emit_chunks=True, validate_crcs=True, record_size_limit=_MAX_RECORD_BYTES).records:
-        if isinstance(record, Chunk):
-            _check_size(record.uncompressed_size)
-            data = _decompressed(record.data, record.compression) if record.compression else record.data
-            yield from breakup_chunk(replace(record, compression="", data=data), validate_crc=True)
-        else:
-            yield record
+        try:
+            records = _chunk_records(record) if isinstance(record, Chunk) else [record]
+        except (ValueError, RuntimeError, EOFError, struct.error, zstandard.ZstdError, McapError) as error:
+            records, fault = [], f"a chunk was passed over: {error}"
+        yield from records
+    if fault:
+        raise ValueError(fault)
 
 
 def _mcap(path: Path, opener: Callable[[Any], Any] = lambda file: file) -> Iterator[Entry]:
-    types, channels = {0: ""}, {}
+    types: dict[int, str] = {}
+    channels = {}
     with path.open("rb") as file:
         for record in _mcap_records(opener(file)):
             if isinstance(record, Schema):
                 types[record.id] = record.name
             elif isinstance(record, Channel):
-                channels[record.id] = record.message_encoding, _ros2_names(record.topic, types[record.schema_id])
-            elif isinstance(record, Message):
+                channels[record.id] = (
+                    record.message_encoding,
+                    _ros2_names(record.topic, types.get(record.schema_id, "")),
+                )
+            elif isinstance(record, Message) and record.channel_id in channels:
                 encoding, names = channels[record.channel_id]
                 if (ros1 := encoding == "ros1") or encoding == "cdr":
                     yield Entry(*names, record.log_time, record.data if ros1 else _unpacked(record.data), ros1)

@@ -102,5 +102,7 @@ def read_model(path: Path) -> Model:
         if path.stat().st_size > _MAX_BYTES:
             raise ZbError("larger than the limit of 2 GiB")
         return parse_model(path.read_bytes())
+    except MemoryError:
+        raise ZbError(f"model {path}: too large for this computer's memory") from None
     except (ZbError, OSError) as error:
         raise ZbError(f"model {path}: {error}") from error

@@ -20,7 +20,7 @@ _INTEGER, _DECIMAL = re.compile(r"[-+]?[0-9]{1,30}"), re.compile(r"[-+]?([0-9]+(
 class _Loader(yaml.CBaseLoader):
     """libyaml's parser, which leaves the type of an untagged scalar open."""
 
-    DEFAULT_SCALAR_TAG = "?"
+    DEFAULT_SCALAR_TAG = "?"  # type: ignore[misc]
 
 
 def line_of(node: yaml.Node) -> int:

@@ -107,7 +107,8 @@ def read_settings(
 ) -> Settings:
     """Return the settings of each file in turn, then of `name=value` texts, then of the `options` that are not None."""
     files = [ParameterFile(path) for path in ([paths] if isinstance(paths, Path) else paths or ())]
-    node, values = _node_in(files, namespace), {}
+    node = _node_in(files, namespace)
+    values: dict[str, Any] = {}
     for file in files:
         values |= file.values_for(node)
     for text in texts or ():

@@ -13,7 +13,7 @@ from zb_perception.io.yaml_text import compose, is_text, line_of, read_documents
 
 KEY = "ros__parameters"
 # A whole robot may share one file.
-_MAX_BYTES = 2**20
+_MAX_BYTES, _MAX_NAME_LENGTH = 2**20, 512
 _NAME_PART = re.compile(r"\*\*?|[A-Za-z_][A-Za-z0-9_]*")
 _BOOLEANS = {
     spelling: value
@@ -80,15 +80,15 @@ def parse_value(text: str, name: str) -> Any:
     return _value(documents[0], name)
 
 
-def _items(mapping: yaml.Node, path: Path) -> Iterator[tuple[str, int, yaml.Node]]:
+def _items(mapping: yaml.Node, prefix: str, path: Path) -> Iterator[tuple[str, int, yaml.Node]]:
     for key, content in mapping.value:
-        if not isinstance(key, yaml.ScalarNode) or not key.value:
-            raise ZbError(f"{path}, line {line_of(key)}: expected a name")
+        if not isinstance(key, yaml.ScalarNode) or not 0 < len(key.value) <= _MAX_NAME_LENGTH - len(prefix):
+            raise ZbError(f"{path}, line {line_of(key)}: expected a name, of at most {_MAX_NAME_LENGTH} characters")
         yield key.value, line_of(key), content
 
 
 def _add_parameters(section: Section, mapping: yaml.Node, prefix: str, path: Path) -> None:
-    for name, line, content in _items(mapping, path):
+    for name, line, content in _items(mapping, prefix, path):
         if isinstance(content, yaml.MappingNode):
             _add_parameters(section, content, f"{prefix}{name}.", path)
             continue
@@ -99,7 +99,7 @@ def _add_parameters(section: Section, mapping: yaml.Node, prefix: str, path: Pat
 
 
 def _add_sections(sections: dict[str, Section], mapping: yaml.Node, above: str, path: Path) -> None:
-    for name, line, content in _items(mapping, path):
+    for name, line, content in _items(mapping, above, path):
         if not isinstance(content, yaml.MappingNode) or (name == KEY and not above):
             raise ZbError(
                 f"{path}, line {line}: ROS takes no {name} here. "
