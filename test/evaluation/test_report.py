@@ -1,13 +1,16 @@
+import base64
 import json
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from exports import MASK, as_rle, photo_set, save_json, texture
+from exports import MASK, PHOTO, as_rle, photo_set, save_json, texture
 from helpers import zb_error, zb_json
 
 from zb_perception.evaluation import evaluate_results
+from zb_perception.evaluation.fault_crops import fault_crops
 from zb_perception.io.coco import read_data_set
+from zb_perception.io.images import decode_image
 
 HOSTILE = '<script>alert("花椒")</script>'
 
@@ -37,6 +40,18 @@ def test_intervals_hold_the_figure_and_narrow_with_more_photos(tmp_path):
         widths.append(np.diff(own["intervals"]["recall"])[0])
     # Those of a binomial share of one half.
     assert widths == pytest.approx([1.96 / 10**0.5, 1.96 / 160**0.5], rel=0.2)
+
+
+def test_each_fault_is_a_crop_of_its_object_with_its_photos_name(tmp_path):
+    data = read_data_set(photo_set(tmp_path, {"row1/a.png": PHOTO, "row2/a.png": PHOTO}))
+    results = [
+        {"image_id": 0, "category_id": 0, "segmentation": as_rle(m), "score": 0.9} for m in (MASK, MASK[::-1, ::-1])
+    ]
+    crops = fault_crops(evaluate_results(save_json(tmp_path / "results.json", results), data))
+    (missed,), (invented,) = crops["Missed"], crops["False finds"]
+    assert (missed["photo"], invented["photo"], crops["Wrong class"]) == ("row2/a.png", "row1/a.png", [])
+    centres = [decode_image(base64.b64decode(c["picture"].partition(",")[2]))[80, 88] for c in (missed, invented)]
+    np.testing.assert_allclose(centres, [PHOTO[10, 20], PHOTO[0, 0]], atol=8)
 
 
 def test_the_page_stands_alone_and_names_stay_text(tmp_path):

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from zb_perception.errors import ZbError
 from zb_perception.io.coco import box_mask
 from zb_perception.io.images import read_small, write_photo
+from zb_perception.viz.colours import IGNORED, class_colour, draw_legend
 from zb_perception.viz.labels import draw_labels
 from zb_training.labelling import names, near_duplicates
 from zb_training.labelling.annotations import AnnotatedImage, ImportLog, Shape
@@ -27,7 +28,7 @@ from zb_training.labelling.data_sets import (
 from zb_training.labelling.grouping import groups_of
 
 _SAME_IOU = 0.9
-_TILE_PX, _COLUMNS, _MAX_TILES = 400, 5, 40
+_TILE_PX, _COLUMNS, _MAX_TILES, _LEGEND_PX = 400, 5, 40, 28
 
 
 def _mask(shape: Shape, size_hw: tuple[int, int]) -> Any:
@@ -47,17 +48,22 @@ def _check(annotated: AnnotatedImage, log: ImportLog) -> None:
 
 
 def _contact_sheet(annotated_images: Sequence[AnnotatedImage], classes: tuple[str, ...]) -> np.ndarray:
-    """Draw up to 40 photos, spread evenly over the set, with their labels."""
+    """Draw up to 40 photos, spread evenly over the set, with their labels and a legend."""
     chosen = annotated_images[:: -(-len(annotated_images) // _MAX_TILES)]
     page = np.full((-(-len(chosen) // _COLUMNS), _TILE_PX, _COLUMNS, _TILE_PX, 3), 32, np.uint8)
     for number, annotated in enumerate(chosen):
-        labels = [(None if s.crowd else s.class_name, _mask(s, annotated.size_hw), s.is_box) for s in annotated.shapes]
+        labels = [
+            (s.class_name if s.class_name in classes and not s.crowd else None, _mask(s, annotated.size_hw), s.is_box)
+            for s in annotated.shapes
+        ]
         tile = draw_labels(read_small(annotated.photo, _TILE_PX - 4).rgb, labels, classes)
         caption = annotated.name.name[-40:].encode("ascii", "replace").decode()
         for colour, thickness in (((0, 0, 0), 3), ((255, 255, 255), 1)):
             cv2.putText(tile, caption, (4, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.45, colour, thickness, cv2.LINE_AA)
         page[number // _COLUMNS, : tile.shape[0], number % _COLUMNS, : tile.shape[1]] = tile
-    return page.reshape(-1, _COLUMNS * _TILE_PX, 3)
+    sheet = cv2.copyMakeBorder(page.reshape(-1, _COLUMNS * _TILE_PX, 3), 0, _LEGEND_PX, 0, 0, cv2.BORDER_CONSTANT)
+    draw_legend(sheet, {name: class_colour(name, classes) for name in classes} | {"ignored": IGNORED})
+    return sheet
 
 
 def _object_sizes(annotated_images: Sequence[AnnotatedImage]) -> dict[str, dict[str, float]]:

@@ -79,6 +79,11 @@ def related_pairs(
     return pairs + [(a[1], b[1]) for a, b in zip(times, times[1:], strict=False) if b[0] - a[0] < burst_seconds]
 
 
+def tells_trees_apart(annotated_images: Sequence[AnnotatedImage], tree_pattern: str | None) -> bool:
+    """Return whether any photo has a tree or a time by which to group it."""
+    return bool(tree_pattern) or any(_tree(own, None) or _taken(own) is not None for own in annotated_images)
+
+
 def groups_of(count: int, pairs: Sequence[tuple[int, int]]) -> list[list[int]]:
     """Return the connected groups of `count` items that `pairs` link."""
     ends = np.array(pairs, int).reshape(-1, 2).T

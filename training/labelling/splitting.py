@@ -19,7 +19,7 @@ from zb_training.labelling.data_sets import (
     read_set,
     write_set,
 )
-from zb_training.labelling.grouping import groups_of, related_pairs
+from zb_training.labelling.grouping import groups_of, related_pairs, tells_trees_apart
 
 _PARTS, _TRIES = ("train", "val", "test"), 20
 
@@ -80,6 +80,8 @@ def split(
     loads = [[len(group), *(count_instances(group)[name] for name in classes)] for group in groups]
     parts = _deal(np.array(loads), shares / shares.sum(), np.random.default_rng(seed))
     summary: dict[str, Any] = {"groups": len(groups), "largest_group": max(map(len, groups)), "warnings": []}
+    if not tells_trees_apart(annotated_images, tree_pattern):
+        summary["warnings"].append("no photo names its tree or its time, so views of one tree may be in two parts")
     for number, path in enumerate(paths[: len(shares)]):
         chosen = [annotated for group, part in zip(groups, parts, strict=True) if part == number for annotated in group]
         write_set(path, chosen, classes, f"part of {source.name}, by zb data split")

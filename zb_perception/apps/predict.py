@@ -52,7 +52,7 @@ class _Predictions:
         for cut in cuts:
             records[cut.instance]["cut"] = {"pixel": (cut.pixel + 0.5).round(1).tolist(), "angle": round(cut.angle, 3)}
         self.coco.add(image | _verdict(instances.class_names, classes) | extra, records)
-        picture = draw_overlay(rgb, instances)
+        picture = draw_overlay(rgb, instances, classes)
         draw_cuts(picture, cuts)
         return picture
 

@@ -7,19 +7,24 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from zb_perception.cli.common import Backend, Json, report
+from zb_perception.cli.common import Backend, Json, Model, report
 from zb_perception.common.extras import needs_training
 from zb_perception.errors import ZbError
 
-app = typer.Typer(help="Import, check, split and pre-label data sets.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    help="Import, check and split data sets; pick photos and pre-label them.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
 _Set = Annotated[Path, typer.Argument(help="A COCO file, or the folder from `zb data import`.")]
 _NewFolder = Annotated[Path, typer.Option(help="A new folder.")]
+_Topic = Annotated[str | None, typer.Option(help="A bag's colour topic, if it has several.")]
 _MAX_LINES = 20
 
 
 def _line(item: Any) -> str:
     if isinstance(item, dict):
-        return ": ".join(item.values())
+        return ": ".join(map(str, item.values()))
     return ", ".join(item) if isinstance(item, list) else str(item)
 
 
@@ -108,6 +113,26 @@ def split(
 
 
 @app.command()
+def pick(
+    source: Annotated[Path, typer.Argument(help="A folder of photos and videos, a video, or a bag.")],
+    out: _NewFolder,
+    most: Annotated[int, typer.Option("--most", "-n", min=1, help="How many to choose.")] = 50,
+    model: Model = None,
+    labelled: Annotated[Path | None, typer.Option(help="A set that is labelled already, to differ from.")] = None,
+    backend: Backend = "auto",
+    image: _Topic = None,
+    as_json: Json = False,
+) -> None:
+    """Choose the photos or frames most worth labelling: those that a model is unsure of, and that differ."""
+    from zb_perception.inference.segmenter import Segmenter
+
+    with needs_training():
+        from zb_training.labelling import picking
+
+    _report(picking.pick(source, out, Segmenter(model, backend), most, image, labelled), as_json)
+
+
+@app.command()
 def label(
     source: Annotated[Path, typer.Argument(help="A COCO set with boxes; or photos, or a bag, with no labels.")],
     out: _NewFolder,
@@ -120,7 +145,7 @@ def label(
     backend: Backend = "auto",
     threshold: Annotated[float | None, typer.Option(help="Lowest score. Default: the model's own.")] = None,
     most: Annotated[int | None, typer.Option(min=1, help="Keep only this many, the least certain.")] = None,
-    image: Annotated[str | None, typer.Option(help="A bag's colour topic, if it has several.")] = None,
+    image: _Topic = None,
     every: Annotated[float, typer.Option(min=0, help="Seconds between the frames taken from a bag.")] = 1,
     as_json: Json = False,
 ) -> None:

@@ -78,7 +78,9 @@ def evaluate(
         report(scored.metrics, as_json)
     else:
         print(as_markdown(scored.metrics))
-        print(f"\nReport: {page}" if page else "\nAdd --out report.html for intervals, curves and the worst photos.")
+        print(
+            f"\nReport: {page}" if page else "\nAdd --out report.html for intervals, curves and a crop of each fault."
+        )
 
 
 def info(

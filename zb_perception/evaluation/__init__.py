@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from zb_perception.errors import ZbError
 from zb_perception.evaluation.average_precision import average_precision
-from zb_perception.evaluation.counts import count
+from zb_perception.evaluation.counts import confusion, count
 from zb_perception.evaluation.intervals import bootstrap
 from zb_perception.evaluation.results import read_results
 from zb_perception.inference.segmenter import Segmenter
@@ -49,7 +49,8 @@ class Evaluation:
             if record["score"] >= thresholds[record["category_id"] - 1]:
                 self.found[record["image_id"]].append(record)
         precisions, self.matches = average_precision(data, classes, records, masks=masks)
-        counts, self.confusions = count(data, classes, self.found, thresholds, iou, masks=masks)
+        counts, self.cases = count(data, classes, self.found, thresholds, iou, masks=masks)
+        self.confusions = [confusion(cases, classes) for cases in self.cases]
         labels = [label for photo in data.photos for label in photo.labels if not label.crowd]
         self.metrics: dict[str, Any] = {"images": len(data.photos), "instances": len(labels), "classes": {}}
         self.metrics["model_labelled_instances"] = sum(label.model_labelled for label in labels)

@@ -6,7 +6,7 @@ truly of that class nor predicted as it: background offers no countable negative
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pycocotools import mask as rle
@@ -20,31 +20,42 @@ def _ratio(part: float, whole: float) -> float | None:
     return round(float(part / whole), 4) if whole else None
 
 
-def _confusion(
-    photo: Photo, classes: tuple[str, ...], found: list[dict], iou: float, masks: bool
-) -> tuple[np.ndarray, list[tuple[Label, bool]]]:
-    """Return a photo's confusion matrix, and for each true instance whether it was found with its class.
+class Case(NamedTuple):
+    """A true instance with its detection, a missed one, or an invented detection."""
 
-    Rows are true classes and columns predicted ones. The last of each is "none".
-    """
-    labels, nothing = [label for label in photo.labels if label.class_name in classes], len(classes)
+    label: Label | None
+    record: dict | None
+    predicted: str | None
+
+    @property
+    def true(self) -> str | None:
+        return self.label.class_name if self.label else None
+
+
+def _cases(photo: Photo, classes: tuple[str, ...], found: list[dict], iou: float, masks: bool) -> list[Case]:
+    """Match a photo's detections to its labels. A detection on a crowd region is no case."""
+    labels, cases = [label for label in photo.labels if label.class_name in classes], []
     crowd = np.array([label.crowd for label in labels], bool)
-    overlaps = np.zeros((len(found), len(labels)))
+    overlaps, free = np.zeros((len(found), len(labels))), ~crowd
     if found and labels:
         true = [label.mask if masks else rle.toBbox(label.mask).tolist() for label in labels]
         overlaps = rle.iou([record["segmentation" if masks else "bbox"] for record in found], true, crowd.tolist())
-    matrix, free = np.zeros((nothing + 1, nothing + 1), int), ~crowd
-    right = np.zeros(len(labels), bool)
     for record, row in zip(found, overlaps, strict=True):
         if (row[free] >= iou).any():
-            best = (row * free).argmax()
-            free[best], right[best] = False, labels[best].class_name == classes[record["category_id"] - 1]
-            matrix[classes.index(labels[best].class_name), record["category_id"] - 1] += 1
+            free[best := (row * free).argmax()] = False
+            cases.append(Case(labels[best], record, classes[record["category_id"] - 1]))
         elif not (row[crowd] >= iou).any():
-            matrix[nothing, record["category_id"] - 1] += 1
-    for missed in np.flatnonzero(free):
-        matrix[classes.index(labels[missed].class_name), nothing] += 1
-    return matrix, [(label, hit) for label, hit in zip(labels, right.tolist(), strict=True) if not label.crowd]
+            cases.append(Case(None, record, classes[record["category_id"] - 1]))
+    return cases + [Case(labels[missed], None, None) for missed in np.flatnonzero(free)]
+
+
+def confusion(cases: Sequence[Case], classes: tuple[str, ...]) -> np.ndarray:
+    """Return the confusion matrix. Rows are true classes and columns predicted ones. The last of each is "none"."""
+    names = (*classes, None)
+    matrix = np.zeros((len(names), len(names)), int)
+    for case in cases:
+        matrix[names.index(case.true), names.index(case.predicted)] += 1
+    return matrix
 
 
 def _class_metrics(matrix: np.ndarray, index: int) -> dict[str, Any]:
@@ -80,20 +91,20 @@ def count(
     iou: float,
     *,
     masks: bool,
-) -> tuple[dict[str, Any], list[np.ndarray]]:
-    """Return the counted figures, and each photo's confusion matrix.
+) -> tuple[dict[str, Any], list[list[Case]]]:
+    """Return the counted figures, and each photo's cases.
 
     `found` holds each photo's detections, best first.
     """
-    results = [_confusion(photo, classes, found[i], iou, masks) for i, photo in enumerate(data.photos, 1)]
-    matrices = [matrix for matrix, _ in results]
-    wood = [(label.mask, hit) for _, outcomes in results for label, hit in outcomes if label.class_name in BRANCHES]
+    cases = [_cases(photo, classes, found[i], iou, masks) for i, photo in enumerate(data.photos, 1)]
+    matrices = [confusion(own, classes) for own in cases]
+    wood = [(c.label.mask, c.true == c.predicted) for own in cases for c in own if c.label and c.true in BRANCHES]
     total = np.sum(matrices, 0)
     return {
         "counted_by": f"{'mask' if masks else 'box'} IoU >= {iou}",
         "classes": {name: {"threshold": thresholds[i]} | _class_metrics(total, i) for i, name in enumerate(classes)},
         "confusion": total.tolist(),
         "branch_recall": recall_by_size(wood),
-        "per_image": [{"image": p.path.name} | _tally(m, classes) for p, m in zip(data.photos, matrices, strict=True)],
+        "per_image": [{"image": name} | _tally(m, classes) for name, m in zip(data.names(), matrices, strict=True)],
         "all_images": _tally(total, classes),
-    }, matrices
+    }, cases

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from zb_perception.evaluation import Evaluation
+from zb_perception.evaluation.fault_crops import fault_crops
 from zb_perception.evaluation.matches import RECALLS
 from zb_perception.io.coco import box_mask
 from zb_perception.io.images import read_small
+from zb_perception.viz.colours import class_colour
 from zb_perception.viz.labels import draw_labels
-from zb_perception.viz.overlay import distinct_colour
 from zb_perception.viz.pages import picture_uri, write_page
 
 _WORST, _SIDE_PX = 12, 720
@@ -25,7 +26,7 @@ def _compared(evaluation: Evaluation, index: int) -> dict[str, Any]:
         for r in evaluation.found[index + 1]
     ]
     return {
-        "name": photo.path.name,
+        "name": evaluation.metrics["per_image"][index]["image"],
         "missed": matrix[:, -1].sum(),
         "invented": matrix[-1].sum(),
         "confused": matrix[:-1, :-1].sum() - matrix.trace(),
@@ -50,11 +51,13 @@ def write_report(path: Path, evaluation: Evaluation, subject: str) -> None:
         generated=evaluation.data.generated,
         metrics=evaluation.metrics,
         kind=evaluation.kind,
-        colours={name: "#" + bytes(distinct_colour(index)).hex() for index, name in enumerate(evaluation.classes)},
+        colours={name: "#" + bytes(class_colour(name, evaluation.classes)).hex() for name in evaluation.classes},
         curves={
             name: [_polyline(matches.precisions(once, level)) for level in (0, 5)]
             for name, matches in evaluation.matches.items()
             if matches.actual.any()
         },
+        faults=int(faults.sum()),
+        crops=fault_crops(evaluation),
         worst=[_compared(evaluation, i) for i in np.argsort(-faults, kind="stable")[:_WORST].tolist() if faults[i]],
     )

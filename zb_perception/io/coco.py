@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import stat
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,11 +17,28 @@ from zb_perception.instances import Instances
 from zb_perception.io import coco_records
 from zb_perception.io.coco_masks import Rle, box_mask, decode_mask, draw_polygons, encode_mask, to_rle
 from zb_perception.io.coco_records import BACKGROUND, UNFINISHED
+from zb_perception.io.file_names import readable
 from zb_perception.io.file_tree import FileTree
 from zb_perception.io.images import photo_size
 from zb_perception.io.pairing import PhotoReference, pair
 
-__all__ = ["Rle", "box_mask", "decode_mask", "draw_polygons", "encode_mask", "to_rle"]
+__all__ = [
+    "FORMAT_VERSION",
+    "MAX_LABELS",
+    "DataSet",
+    "Label",
+    "Photo",
+    "Rle",
+    "annotations",
+    "box_mask",
+    "categories",
+    "decode_mask",
+    "draw_polygons",
+    "encode_mask",
+    "read_data_set",
+    "read_json",
+    "to_rle",
+]
 FORMAT_VERSION = 1
 """Of the sets that `zb data` writes."""
 MAX_LABELS = 5000
@@ -63,6 +81,11 @@ class DataSet:
     class_of_id: dict[str, str]
     generated: bool = False
     """`zb synth` made it."""
+
+    def names(self) -> list[str]:
+        """Return each photo's path below the folder that holds them all, which tells two of one name apart."""
+        folder = os.path.commonpath([photo.path.parent for photo in self.photos])
+        return [readable(os.path.relpath(photo.path, folder)) for photo in self.photos]
 
 
 def read_json(path: Path, encoding: str | None = None) -> Any:

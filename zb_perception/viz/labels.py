@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from zb_perception.io.coco import Rle, decode_mask
-from zb_perception.viz.overlay import distinct_colour
+from zb_perception.viz.colours import IGNORED, class_colour
 
 
 def draw_labels(
@@ -18,7 +18,7 @@ def draw_labels(
     """
     tinted, outlines = small.copy(), []
     for name, mask, hollow in labels:
-        crop, colour = decode_mask(mask), [160] * 3 if name is None else distinct_colour(classes.index(name))
+        crop, colour = decode_mask(mask), IGNORED if name is None else class_colour(name, classes)
         if crop.pixels.size:
             found = cv2.findContours(crop.pixels.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
             scale = small.shape[0] / mask["size"][0]

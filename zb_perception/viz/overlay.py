@@ -1,7 +1,6 @@
 """Instances and targets drawn on their image, for people."""
 
-import colorsys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -9,8 +8,8 @@ import numpy as np
 from zb_perception.camera import Camera
 from zb_perception.instances import Instances
 from zb_perception.targets.target import CutPoint, Target
+from zb_perception.viz.colours import class_colour, draw_legend
 
-_GOLDEN_RATIO = 0.618034
 _WHITE, _GREEN = (255, 255, 255), (40, 255, 60)
 
 
@@ -18,31 +17,31 @@ def _scale(picture: np.ndarray) -> float:
     return float(max(max(picture.shape[:2]) / 1280, 0.6))
 
 
-def distinct_colour(index: int) -> list[int]:
-    """Return an RGB colour that differs clearly from those of nearby indices."""
-    return [round(255 * value) for value in colorsys.hsv_to_rgb(index * _GOLDEN_RATIO % 1, 0.85, 1)]
+def draw_overlay(rgb: np.ndarray, instances: Instances, classes: Sequence[str] = ()) -> np.ndarray:
+    """Return a copy of `rgb` with up to 255 instances in their classes' colours, and a legend.
 
-
-def draw_overlay(rgb: np.ndarray, instances: Instances) -> np.ndarray:
-    """Return a copy of `rgb` with up to 255 instances drawn on it.
-
-    Each has a colour of its own, so that two merged neighbours would show.
+    Each has its score and a light outline, so that two merged neighbours would show.
     """
     picture, scale = rgb.copy(), _scale(rgb)
-    thickness = max(round(scale), 1)
-    colours = [distinct_colour(index) for index in range(len(instances))]
+    thickness, font = max(round(scale), 1), (cv2.FONT_HERSHEY_SIMPLEX, 0.5 * scale)
+    legend = {name: class_colour(name, classes) for name in sorted(set(instances.class_names))}
+    colours = [legend[name] for name in instances.class_names]
     labels, palette = instances.label_image(), np.zeros((256, 1, 3), np.uint8)
     palette[1 : len(colours) + 1, 0] = np.reshape(colours, (-1, 3))
     tints = cv2.applyColorMap(labels, palette)
-    cv2.copyTo(cv2.addWeighted(picture, 0.5, tints, 0.5, 0, dst=tints), labels, picture)
-    for box, score, name, colour in zip(instances.boxes, instances.scores, instances.class_names, colours, strict=True):
-        x0, y0, x1, y1 = box.round().astype(int).tolist()
-        cv2.rectangle(picture, (x0, y0), (x1 - 1, y1 - 1), colour, thickness)
-        text, font = f"{name} {score:.2f}", (cv2.FONT_HERSHEY_SIMPLEX, 0.5 * scale)
-        (width, height), below = cv2.getTextSize(text, *font, thickness)
-        top = max(y0 - height - below, 0)
-        cv2.rectangle(picture, (x0, top), (x0 + width, top + height + below), colour, cv2.FILLED)
-        cv2.putText(picture, text, (x0, top + height), *font, (0, 0, 0), thickness, cv2.LINE_AA)
+    cv2.copyTo(cv2.addWeighted(picture, 0.4, tints, 0.6, 0, dst=tints), labels, picture)
+    for crop, colour in zip(instances.crops, colours, strict=True):
+        if crop.pixels.size:
+            pixels = np.ascontiguousarray(crop.pixels).view(np.uint8)
+            contours = cv2.findContours(pixels, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(crop.x, crop.y))[0]
+            cv2.polylines(picture, contours, True, [(255 + 2 * value) // 3 for value in colour], thickness)
+    for crop, score, colour in zip(instances.crops, instances.scores, colours, strict=True):
+        if crop.pixels.size:
+            (width, height), below = cv2.getTextSize(text := f"{score:.2f}", *font, thickness)
+            x, top = crop.x + int(crop.pixels[0].argmax()), max(crop.y - height - below, 0)
+            cv2.rectangle(picture, (x, top), (x + width, top + height + below), colour, cv2.FILLED)
+            cv2.putText(picture, text, (x, top + height), *font, (0, 0, 0), thickness, cv2.LINE_AA)
+    draw_legend(picture, legend, scale)
     return picture
 
 

@@ -38,6 +38,7 @@ def test_copies_stay_on_one_side_whatever_they_are_called(tmp_path):
     photos |= {f"{seed}-{n}.jpg": copy for seed in range(10) for n, copy in enumerate(copies(texture(seed)).values())}
     summary = zb_json("data", "split", photo_set(tmp_path, photos), "--out", tmp_path / "out", "--ratio", "8:1:1")
     assert [summary["groups"], *(summary[name]["photos"] for name in ("train", "val", "test"))] == [10, 56, 7, 7]
+    assert "no photo names its tree" in summary["warnings"][0]
     parts = parts_of(tmp_path / "out")
     assert all(part == parts[f"{name[0]}.jpg"] for name, part in parts.items())
     refuse_leak(*(read_data_set(tmp_path / "out" / name) for name in ("train.json", "val.json")))

@@ -6,7 +6,6 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from zb_perception.errors import ZbError
@@ -31,6 +30,7 @@ from zb_training.labelling.annotations import (
 from zb_training.labelling.formats.labels import Labels, photo_of
 from zb_training.labelling.formats.options import Options
 from zb_training.labelling.label_export import LabelExport
+from zb_training.labelling.outlines import polygons_of
 
 _LABELME_LINE_PX = 10
 _STATED_WIDTH = re.compile(r"width\s*[=:]?\s*(\d{1,4}(?:\.\d+)?)", re.IGNORECASE)
@@ -151,25 +151,11 @@ def read(export: LabelExport, path: Path, content: Any, options: Options, log: I
     return Labels(reference, f"its {len(records)} shapes", place)
 
 
-def _polygons(crop: MaskCrop) -> list[np.ndarray]:
-    """Trace a mask along its pixels' edges, so that a twig keeps its width, with few enough points to edit."""
-    fine = cv2.resize(crop.pixels.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-    contours = cv2.findContours(fine, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-    areas, polygons = [cv2.contourArea(contour) for contour in contours], []
-    for contour, area in zip(contours, areas, strict=True):
-        corners = ((contour + 1) // 2 + (crop.x, crop.y)).astype(np.float32)
-        thickness = area / max(cv2.arcLength(contour, True), 1)
-        points = cv2.approxPolyDP(corners, max(0.05 * thickness, 0.8), True)[:, 0]
-        if area >= 0.01 * max(areas):
-            polygons.append(points if len(points) >= 3 else corners[:, 0])
-    return polygons
-
-
 def content(photo_name: str, size_hw: tuple[int, int], objects: list[tuple[str, MaskCrop, str]]) -> dict[str, Any]:
     """Return a Labelme file's content. Each object is a class, a mask, and the model that drew it, if one did."""
     shapes = []
     for number, (class_name, crop, drawn_by) in enumerate(objects, 1):
-        polygons = _polygons(crop)
+        polygons = polygons_of(crop) if drawn_by else polygons_of(crop, vertices=np.inf)
         common = {"label": class_name, "group_id": number if len(polygons) > 1 else None, "shape_type": "polygon"}
         mark = {"description": drawn_by and f"model-labelled: {drawn_by}", "flags": {_MARK: True} if drawn_by else {}}
         shapes += [common | mark | {"points": polygon.tolist(), "mask": None} for polygon in polygons]

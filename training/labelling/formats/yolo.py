@@ -52,7 +52,7 @@ def _names(path: Path, options: Options) -> dict[int, str] | None:
 
 
 def _name_finder(export: LabelExport, options: Options) -> Callable[[Path], dict[int, str] | ZbError | None]:
-    """Return a function that gives a folder's class names from the nearest list in or above it, or that list's fault."""
+    """Return a function that gives a folder's class names from the nearest list in or above it, or its fault."""
     lists: dict[Path, list[Path]] = {}
     for path in [export.only] if export.only else export.tree.files:
         if path.name.lower() in _NAME_LISTS or path.suffix.lower() in (".yaml", ".yml"):
