@@ -17,6 +17,7 @@ from zb_perception.apps.replay.run import Run
 from zb_perception.bags.camera_topics import CameraTopics, find_camera
 from zb_perception.bags.reader import Bag
 from zb_perception.bags.storage import Entry
+from zb_perception.bags.timeline import Timeline
 from zb_perception.common.timings import Timings
 from zb_perception.errors import ZbError
 from zb_perception.messages import cdr
@@ -59,13 +60,18 @@ def demo_frames(width: int) -> list[np.ndarray]:
     return [SerializedImage(entry.serialised, entry.type_name).decode()[1] for entry in entries]
 
 
-def _looped(bag: Bag, change: Callable[[Entry], Entry]) -> Iterator[Entry]:
+def _looped(timeline: Timeline, change: Callable[[Entry], Entry]) -> Iterator[Entry]:
     for turn in itertools.count():
-        yield from (change(entry)._replace(recorded_ns=entry.recorded_ns + turn * _LOOP_NS) for entry in bag)
+        yield from (change(entry)._replace(recorded_ns=entry.recorded_ns + turn * _LOOP_NS) for entry in timeline)
 
 
 def bench(
-    settings: Settings, path: Path | None, given: tuple[str | None, ...], frames: int, width: int
+    settings: Settings,
+    path: Path | None,
+    given: tuple[str | None, ...],
+    frames: int,
+    width: int,
+    namespace: str | None = None,
 ) -> dict[str, Any]:
     """Time the stages on `frames` frames of a bag, or of the demo pass, and return the report.
 
@@ -74,12 +80,12 @@ def bench(
     bag, start = Bag(path or DEMO_BAG), time.perf_counter()
     models, pipeline = stages.load(settings)
     load_seconds, timings = time.perf_counter() - start, Timings(frames)
-    camera = find_camera(bag.topics, *given, preset=settings.camera_preset)
-    with closing(models):
+    camera = find_camera(bag.topics, *given, preset=settings.camera_preset, namespace=namespace)
+    with closing(models), closing(Timeline(bag, camera, namespace)) as timeline:
         run = Run(settings, models, pipeline, camera, lambda _, __, content: cdr.serialise(content), timings)
         for segmenter in models.segmenters:
             segmenter.timings = timings
-        results = run.frames(_looped(bag, lambda e: e if path else as_a_camera_sends_it(e, camera, width)))
+        results = run.frames(_looped(timeline, lambda e: e if path else as_a_camera_sends_it(e, camera, width)))
         sizes, counts = set(), []
         for number, result in enumerate(itertools.islice(results, _WARM_UP_FRAMES + frames)):
             if number == _WARM_UP_FRAMES - 1:

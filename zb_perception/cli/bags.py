@@ -136,4 +136,4 @@ def bench(
 
     defaults = [] if bag else timing.DEMO_PARAMETERS
     settings = read_settings(params_file, [*defaults, *(overrides or ())], namespace, model=model, backend=backend)
-    report(timing.bench(settings, bag, (image, camera_info, depth), frames, width), as_json)
+    report(timing.bench(settings, bag, (image, camera_info, depth), frames, width, namespace), as_json)

@@ -124,3 +124,12 @@ def test_a_later_failed_check_retires_the_stored_engine(rig):
     with pytest.raises(ZbError, match="on 3 frames"):
         cache.CachedEngine(read_model(STARTER_MODEL), "fp16").build(IMAGES)
     assert not list(rig.cache.rglob("*.engine"))
+
+
+def test_a_bad_build_does_not_cost_a_stored_engine_that_passes(rig, monkeypatch):
+    Segmenter(STARTER_MODEL, "tensorrt").close()
+    rig.wrong = {"bad"}
+    monkeypatch.setattr(cache, "build_engine", lambda *_: b"bad")
+    with pytest.raises(ZbError, match="stays in use"):
+        cache.CachedEngine(read_model(STARTER_MODEL), "fp16").build(IMAGES)
+    assert ", fp16, " in Segmenter(STARTER_MODEL, "tensorrt").backend

@@ -20,7 +20,7 @@ from zb_perception.bags.reader import Bag
 from zb_perception.bags.storage import Entry
 from zb_perception.errors import ZbError
 from zb_perception.io import atomic
-from zb_perception.ros import dds
+from zb_perception.ros import isolation
 from zb_perception.ros.player import Player
 from zb_perception.shipped import DEMO_BAG
 
@@ -37,16 +37,7 @@ _EXIT_SECONDS = 5
 
 def keep_to_this_computer(log_folder: str) -> None:
     """Confine ROS to loopback and a domain of its own, so that the demo's results never reach a robot's planner."""
-    users_domain = os.environ.get("ROS_DOMAIN_ID")
-    for name in list(os.environ):
-        if name.startswith(("FASTRTPS_", "FASTDDS_", "CYCLONEDDS_", "ROS_DISCOVERY_", "ROS_STATIC_", "ROS_LOCALHOST_")):
-            del os.environ[name]
-    domains = [domain for domain in map(str, range(70, 100)) if domain != users_domain]
-    os.environ.update(ROS_DOMAIN_ID=domains[os.getpid() % len(domains)], ROS_LOG_DIR=log_folder)
-    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", RMW_IMPLEMENTATION="rmw_fastrtps_cpp")
-    if os.environ.get("ROS_DISTRO") == "humble":
-        os.environ["ROS_LOCALHOST_ONLY"] = "1"
-    os.environ.update(dict.fromkeys(dds.variables_to_set(), str(dds.profile_path())))
+    isolation.apply(isolation.environment_changes() | {"ROS_LOG_DIR": log_folder})
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -52,19 +52,30 @@ class CachedEngine:
     def _load(self, plan: bytes) -> TensorRtBackend:
         return TensorRtBackend(self._trt, self._gpu, plan, self._precision, output_names(self._model.info.mask_frame))
 
+    def _check(self, backend: TensorRtBackend, frames: Sequence[np.ndarray]) -> parity.Parity:
+        with closing(CpuBackend(self._model.graph, exact=True)) as reference:
+            return parity.compare(reference, backend, self._model.info, frames, exact=False)
+
+    def _stored_passes(self, frames: Sequence[np.ndarray]) -> bool:
+        if plan := self._stored_plan():
+            with suppress(ZbError), closing(self._load(plan)) as backend:
+                return self._check(backend, frames).passed
+        return False
+
     def build(self, frames: Sequence[np.ndarray] = ()) -> tuple[TensorRtBackend, parity.Parity]:
         """Build the engine, check it on `frames` or on procedural ones, and store it.
 
-        Raise `EngineRejected` if the check fails, and then delete any engine that was stored before.
+        Raise `EngineRejected` if the check fails, and then delete a stored engine only if it fails as well.
         """
         with self._lock, ExitStack() as on_failure:
             _log.info("building a %s TensorRT engine for %s; this can take minutes", self._precision, self._gpu.name)
             plan = build_engine(self._trt, self._model.graph, self._precision)
             backend = on_failure.enter_context(closing(self._load(plan)))
-            with closing(CpuBackend(self._model.graph, exact=True)) as reference:
-                result = parity.compare(reference, backend, self._model.info, frames, exact=False)
+            result = self._check(backend, frames)
             if not result.passed:
                 reason = f"the {self._precision} engine disagrees with the CPU back end and will not be used: {result}"
+                if self._stored_passes(frames):
+                    raise EngineRejected(f"{reason}. The engine that was stored before passes, and stays in use")
                 self.path.unlink(missing_ok=True)
                 atomic.write_bytes(self._rejection, reason.encode())
                 raise EngineRejected(reason)
