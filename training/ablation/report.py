@@ -9,6 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from zb_perception.evaluation.text import table
 from zb_perception.io import atomic
+from zb_perception.io.file_names import ascii_alias
 
 METRICS = ("box_ap50", "box_ap", "mask_ap50", "mask_ap")
 _CURVES = ("total", "box", "mask")
@@ -50,7 +51,8 @@ def plot_losses(runs: dict[str, list[Path]], path: Path) -> None:
     axes, lines = figure.subplots(1, len(_CURVES)), {}
     for index, (name, folders) in enumerate(runs.items()):
         for folder in folders:
-            events = EventAccumulator(str(folder / "tensorboard"), size_guidance={"scalars": 0}).Reload()
+            with ascii_alias(folder / "tensorboard") as alias:
+                events = EventAccumulator(alias, size_guidance={"scalars": 0}).Reload()
             for axis, loss in zip(axes, _CURVES, strict=True):
                 (lines[name],) = axis.plot(*_curve(events, f"loss/{loss}"), color=f"C{index}", linewidth=1)
                 axis.set(title=f"{loss} loss", xlabel="step")

@@ -18,6 +18,8 @@ _AUGMENTED = re.compile(
     r"|contrast|copy|副本)[ _-]?\d*)+$"
 )
 _TREE = re.compile(r"(?:(?<![a-z])tree|树)[ _-]?\d+")
+# `zb data label` numbers its files, and Label Studio gives each upload a prefix of its own.
+_TOOL_PREFIX = re.compile(r"(?<![^/])(?:[0-9a-f]{8}(?:-|__)|\d{3,6}_)+(?=[^/]*$)")
 _TIME_IN_NAME = re.compile(r"(?<!\d)(20\d{6})[_-]?(\d{6})")
 
 
@@ -33,7 +35,7 @@ def _tree(annotated: AnnotatedImage, pattern: re.Pattern[str] | None) -> str | N
     if "tree" in annotated.extra:
         return str(annotated.extra["tree"])
     # What stands before the number may name the row.
-    name = folded(annotated.name.as_posix())
+    name = _TOOL_PREFIX.sub("", folded(annotated.name.as_posix()))
     return name[: found.end()] if (found := _TREE.search(name)) else None
 
 

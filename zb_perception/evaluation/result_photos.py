@@ -30,7 +30,7 @@ def _is_another(stated: Path, photo: Path) -> bool:
 
 def by_name(names: Iterable[str], folder: Path, data: DataSet) -> Numbers:
     """Match file names by their path from `folder`, or else by the longest ending that fits one photo alone."""
-    tree, numbers, claims, namesakes = FileTree(folder), {}, defaultdict(list), defaultdict(list)
+    tree, numbers, claims, namesakes = FileTree(folder), dict[Path, int](), defaultdict(list), defaultdict(list)
     for number, photo in enumerate(data.photos, 1):
         numbers.setdefault(photo.path.resolve(), number)
         namesakes[folded(photo.path.name)].append((number, photo.path))

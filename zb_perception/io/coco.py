@@ -20,7 +20,8 @@ from zb_perception.io.coco_records import BACKGROUND, UNFINISHED
 from zb_perception.io.file_names import readable
 from zb_perception.io.file_tree import FileTree
 from zb_perception.io.images import photo_size
-from zb_perception.io.pairing import PhotoReference, pair
+from zb_perception.io.pairing import pair
+from zb_perception.io.photo_references import PhotoReference
 
 __all__ = [
     "FORMAT_VERSION",
@@ -129,7 +130,8 @@ def _find_photos(path: Path, file: coco_records.File) -> dict[str, tuple[Path, t
 
 
 def _read_photos(path: Path, file: coco_records.File) -> tuple[Photo, ...]:
-    categories, photos, labels = file.categories_by_id(), _find_photos(path, file), defaultdict(list)
+    categories, photos = file.categories_by_id(), _find_photos(path, file)
+    labels: dict[str, list[Label]] = defaultdict(list)
     for number, record in enumerate(file.annotations, 1):
         annotation = coco_records.Annotation.parse(record, source=f"annotation {number}")
         if annotation.image_id not in photos or annotation.category_id not in categories:

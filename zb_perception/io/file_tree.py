@@ -27,7 +27,7 @@ class FileTree:
             if (real := os.path.realpath(folder := waiting.pop())) in seen or not os.access(folder, os.R_OK):
                 continue
             seen.add(real)
-            names, inner = [], []
+            names, inner = list[str](), list[str]()
             with os.scandir(folder) as entries:
                 for entry in entries:
                     if (count := count + 1) > MAX_FILES:
@@ -46,7 +46,7 @@ class FileTree:
     def entries(self, folder: Path) -> dict[str, list[str]]:
         """Return the names in any folder, by their folded form. A missing folder has none."""
         if (key := str(folder)) not in self._listings:
-            self._listings[key] = names = defaultdict(list)
+            self._listings[key] = names = defaultdict[str, list[str]](list)
             if os.path.isdir(key) and os.access(key, os.R_OK):  # noqa: PTH112
                 for name in sorted(os.listdir(key)):  # noqa: PTH208
                     names[folded(name)].append(name)

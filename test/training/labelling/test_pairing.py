@@ -169,6 +169,14 @@ def test_a_missing_photo_is_not_replaced_by_one_of_a_like_name(source, out, stat
     assert (summary["instances"], stated[1] in summary["skipped"][0]["what"]) == ({"cluster": 1}, True)
 
 
+def test_every_command_finds_the_photos_of_another_tools_file_in_one_place(source, out):
+    save_photo(source / "images" / "a.jpg")
+    path = save_json(source / "train.json", coco("a.jpg"))
+    assert check(path, source / "contact_sheet.jpg")["problems"] == []
+    assert read_data_set(path).photos[0].path == source / "images" / "a.jpg"
+    assert_labels_lie_on_the_red(imported(path, out)[1])
+
+
 def test_a_stored_sets_paths_are_exact_for_every_command(source, out):
     for name in "abc":
         labelme(source, [shape()], name)

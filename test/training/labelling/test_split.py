@@ -50,6 +50,7 @@ def test_copies_stay_on_one_side_whatever_they_are_called(tmp_path):
     ("names", "options"),
     [
         (["row1_Tree{}_north", "row1_tree{}_south"], {}),
+        (["01{}_tree{}_north", "0a1b2c3{}-tree{}_south"], {}),
         (["x{}_jpg.rf.1a2b", "x{}_jpg.rf.3c4d"], {}),
         (["p{}", "p{}_aug2"], {}),
         (["IMG_20230630_1{}1500", "IMG_20230630_1{}1507"], {}),

@@ -13,7 +13,8 @@ from zb_perception.errors import ZbError
 from zb_perception.io.coco import to_rle
 from zb_perception.io.coco_records import UNFINISHED, Annotation, Category, Coordinate, File, Id, Image, Record
 from zb_perception.io.images import check_size, photo_size, read_small
-from zb_perception.io.pairing import Pairing, PhotoReference
+from zb_perception.io.pairing import Pairing
+from zb_perception.io.photo_references import PhotoReference
 from zb_training.labelling.annotations import AnnotatedImage, ImportLog, Shape, box_corners, check_count, outline
 from zb_training.labelling.formats.labels import Labels, photo_of
 from zb_training.labelling.formats.options import Options

@@ -13,7 +13,8 @@ from pydantic import Field
 from zb_perception.errors import ZbError
 from zb_perception.io.coco_records import BACKGROUND, Record
 from zb_perception.io.images import PHOTO_SUFFIXES, UNREAD_SUFFIXES, check_size, photo_size
-from zb_perception.io.pairing import Pairing, PhotoReference
+from zb_perception.io.pairing import Pairing
+from zb_perception.io.photo_references import PhotoReference
 from zb_training.labelling.annotations import (
     CIRCLE,
     IGNORE,

@@ -15,7 +15,8 @@ from zb_perception.io import coco
 from zb_perception.io.coco_masks import MAX_POLYGONS
 from zb_perception.io.coco_records import BACKGROUND, Id, Record
 from zb_perception.io.images import check_size, decode_image, photo_format, photo_size
-from zb_perception.io.pairing import Pairing, PhotoReference
+from zb_perception.io.pairing import Pairing
+from zb_perception.io.photo_references import PhotoReference
 from zb_training.labelling.annotations import (
     CIRCLE,
     IGNORE,

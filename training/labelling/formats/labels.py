@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zb_perception.errors import ZbError
-from zb_perception.io.pairing import Pairing, PhotoReference, pair
+from zb_perception.io.pairing import Pairing, pair
+from zb_perception.io.photo_references import PhotoReference
 from zb_training.labelling.annotations import AnnotatedImage, ImportLog
 from zb_training.labelling.label_export import LabelExport
 

@@ -16,7 +16,8 @@ from zb_perception.io.coco import MAX_LABELS, read_json
 from zb_perception.io.coco_records import UNFINISHED
 from zb_perception.io.file_names import folded
 from zb_perception.io.images import PHOTO_SUFFIXES, photo_size
-from zb_perception.io.pairing import Pairing, PhotoReference
+from zb_perception.io.pairing import Pairing
+from zb_perception.io.photo_references import PhotoReference
 from zb_perception.io.yaml_text import parse_yaml
 from zb_training.labelling.annotations import AnnotatedImage, ImportLog, Shape, box_corners, check_count
 from zb_training.labelling.formats.labels import Labels, photo_of
@@ -120,7 +121,7 @@ def keep_oriented_boxes(images: list[AnnotatedImage], log: ImportLog) -> None:
 
     Its lines look like polygons. But all in a folder have four corners, most at right angles, and some are tilted.
     """
-    folders = defaultdict(list)
+    folders: dict[Path, list[tuple[AnnotatedImage, Shape]]] = defaultdict(list)
     for annotated in images:
         if annotated.source.suffix.lower() == ".txt":
             folders[annotated.source.parent] += [(annotated, shape) for shape in annotated.shapes if shape.polygons]
