@@ -218,11 +218,24 @@ def read_settings(kind: str, name_or_path: str | Path) -> tuple[Path, dict[str, 
     return path, read_mapping(path)
 
 
+def _by_dotted_key(settings: Mapping[Any, Any], source: str) -> dict[str, Any]:
+    """Spell each section's settings as `section.key`, so that naming one leaves the others as they are."""
+    flat: dict[str, Any] = {}
+    for name, content in settings.items():
+        field = Recipe.model_fields.get(name)
+        is_section = field and hasattr(field.annotation, "model_fields") and isinstance(content, dict)
+        leaves = {f"{name}.{key}": value for key, value in content.items()} if is_section else {str(name): content}
+        for key, value in leaves.items():
+            if flat.setdefault(key, value) != value:
+                raise ZbError(f"{source}: {key} is given twice, with different values")
+    return flat
+
+
 def with_overrides(values: dict[str, Any], *layers: Mapping[str, Any], source: str) -> Recipe:
     """Return the recipe of `values`, changed by each layer of overrides in turn. Their keys are `section.key`."""
-    for overrides in layers:
+    for overrides in (_by_dotted_key(layer, source) for layer in layers):
         implied = {key: value for setting, (key, value) in _TURNS_OFF.items() if setting in overrides}
-        for key, value in (implied | dict(overrides)).items():
+        for key, value in (implied | overrides).items():
             section, _, leaf = key.rpartition(".")
             holder = values.setdefault(section, {}) if section else values
             if not isinstance(holder, dict):
@@ -234,12 +247,8 @@ def with_overrides(values: dict[str, Any], *layers: Mapping[str, Any], source: s
 def load_recipe(name_or_path: str | Path, overrides: Mapping[str, Any] | None = None) -> Recipe:
     """Load a shipped recipe or a YAML file. With `extends: NAME`, a file gives only what differs from a shipped one."""
     path, values = read_settings("recipes", name_or_path)
-    changes = {"name": path.stem}
     base = str(values.pop("extends")) if "extends" in values else None
-    for section, content in values.items():
-        leaves = {f"{section}.{key}": v for key, v in content.items()} if isinstance(content, dict) else None
-        changes |= {str(section): content} if leaves is None else leaves
     if base is not None and base not in shipped("recipes"):
         raise ZbError(f"{path}: `extends` takes a shipped recipe ({', '.join(shipped('recipes'))}), not {base}")
     inherited = load_recipe(base).model_dump() if base else {}
-    return with_overrides(inherited, changes, overrides or {}, source=f"recipe {name_or_path}")
+    return with_overrides(inherited, {"name": path.stem} | values, overrides or {}, source=f"recipe {name_or_path}")

@@ -59,6 +59,17 @@ def test_faults_are_named(override, cause):
         load_recipe("lite", parse_overrides([override]))
 
 
+def test_a_section_in_braces_changes_only_the_keys_that_it_names():
+    braces = load_recipe("lite", parse_overrides(["schedule={steps: 7}"]))
+    assert braces == load_recipe("lite", {"schedule.steps": 7})
+
+
+def test_a_key_in_both_spellings_is_refused(tmp_path):
+    (path := tmp_path / "own.yaml").write_text("extends: lite\nschedule.steps: 5\nschedule: {steps: 7}\n")
+    with pytest.raises(ZbError, match="steps is given twice"):
+        load_recipe(path)
+
+
 def test_asking_for_steps_sets_aside_the_recipes_epochs():
     assert load_recipe("baseline").schedule.epochs == 150
     assert load_recipe("baseline", {"schedule.steps": 2}).schedule.epochs is None
