@@ -84,13 +84,14 @@ class ReferenceReader:
 
     @cached_property
     def _known_words(self) -> set[str]:
-        """The words of the tree's folders. `row2` gives `row` too, which makes `row1` a word that matters."""
+        """The words of the tree's folders. `row2` gives `row` and `val` gives `train`, so that siblings count."""
         words = {word for folder in self._tree.folders for word in self._words_of(folder)}
-        return {*SPLITS, *words, *(word.rstrip("0123456789") for word in words)} - {""}
+        words |= set() if words.isdisjoint(SPLITS) else set(SPLITS)
+        return {*words, *(word.rstrip("0123456789") for word in words)} - {""}
 
     def _words_of(self, folder: Path) -> Words:
         if folder not in self._words:
-            self._words[folder] = words_of(os.path.relpath(folder, self._tree.root))
+            self._words[folder] = tuple(dict.fromkeys(words_of(os.path.relpath(folder, self._tree.root))))
         return self._words[folder]
 
     def namesakes(self, reference: PhotoReference) -> dict[int, list[Path]]:
@@ -133,12 +134,22 @@ class ReferenceReader:
         stated = Path(os.path.normpath(folder / path.parent.as_posix()))
         hints = () if reference.one_photo else words_of(reference.source.stem)
         if not path.anchor and stated.is_relative_to(self._tree.root):
-            words = self._words_of(stated)
+            words = tuple(dict.fromkeys(self._words_of(stated) + self._words_of(folder)))
         else:
             words = self._words_of(folder)
             hints += words_of(path.parent.as_posix())[-1:]
         known = (word for word in hints if {word, word.rstrip("0123456789")} & self._known_words)
         return words + tuple(word for word in dict.fromkeys(known) if word not in words)
+
+    def _confusable(self, folders: set[Path]) -> set[Path]:
+        """Return those of several folders that share a photo's name. A batch's other names may then be in either."""
+        holders = defaultdict(set)
+        for folder in folders if len(folders) > 1 else ():
+            for name in self._tree.entries(folder):
+                if PureWindowsPath(name).suffix in PHOTO_SUFFIXES:
+                    # Bare numbers start again in each folder, so all count as one name.
+                    holders["" if _stem(name).isdecimal() else _stem(name)].add(folder)
+        return {folder for own in holders.values() if len(own) > 1 for folder in own}
 
     def search(self, batch: Sequence[PhotoReference], placed: set[Path], in_use: set[Path]) -> list[Reading]:
         """Read a batch none of whose photos is in place. They moved together, so one reading holds for all.
@@ -169,8 +180,7 @@ class ReferenceReader:
         ]
         best = min((own for option in options for own in option.values()), default=())
         found = [[photo for photo, own in option.items() if own == best] for option in options]
-        # Where one name is in two folders, either could be the batch's, also for a name that only one of them has.
-        doubted = {photo.parent for photos in found if len({p.parent for p in photos}) > 1 for photo in photos}
+        doubted = self._confusable({photo.parent for photos in found for photo in photos})
         if best and best[1]:  # The folder's words are not the batch's, so any sign of another owner rules it out.
             doubted |= {photo.parent for photos in found for photo in photos if has_photos or photo.parent in in_use}
         remark = "its photo is not where it says, and was found by name"

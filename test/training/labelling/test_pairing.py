@@ -79,8 +79,13 @@ def write_layout(root, layout, order):
         save_json(root / path, content)
 
 
+def renamed(path, new):
+    """A row stays in the name. With it, the last sign of which photos are whose could go."""
+    return path.with_stem(f"{new}_{path.stem}" if "row" in path.stem else new)
+
+
 def change(root, kind, choice, new):
-    """Never onto a name that another file had: that would be a forgery which nothing could tell."""
+    """No file takes a name that another had, which nothing could tell."""
     if not (files := sorted(path for path in root.rglob("*") if path.is_file())):
         return
     path = files[choice % len(files)]
@@ -91,9 +96,9 @@ def change(root, kind, choice, new):
         path.rename(folder / path.name)
     elif kind in ("rename", "rename with its twin"):
         for twin in path.parent.glob(f"{path.stem}.*") if "twin" in kind else [path]:
-            twin.rename(twin.with_stem(new))
+            twin.rename(renamed(twin, new))
     elif path.parent != root:
-        shutil.rmtree(path.parent) if kind == "delete folder" else path.parent.rename(path.parent.with_name(new))
+        shutil.rmtree(path.parent) if kind == "delete folder" else path.parent.rename(renamed(path.parent, new))
 
 
 def placed(root, scratch):
@@ -167,6 +172,17 @@ def test_a_missing_photo_is_not_replaced_by_one_of_a_like_name(source, out, stat
     content["annotations"].append(coco(image_id=1)["annotations"][0])
     summary, _ = imported(save_json(source / "x.json", content), out)
     assert (summary["instances"], stated[1] in summary["skipped"][0]["what"]) == ({"cluster": 1}, True)
+
+
+def test_photos_that_were_sorted_into_folders_are_found_unless_the_folders_repeat_names(source, out):
+    content = coco() | {"images": [coco(f"{name}.jpg")["images"][0] | {"id": n} for n, name in enumerate("ab")]}
+    for name in ("sunny/a.jpg", "shade/b.jpg"):
+        save_photo(source / name)
+    path = save_json(source / "train.json", content)
+    assert imported(path, out / "1")[0]["photos"] == 2
+    save_photo(source / "sunny" / "b.png")
+    with pytest.raises(ZbError, match="may be another"):
+        imported(path, out / "2")
 
 
 def test_every_command_finds_the_photos_of_another_tools_file_in_one_place(source, out):
