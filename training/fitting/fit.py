@@ -26,6 +26,7 @@ from zb_perception.errors import ZbError
 from zb_perception.evaluation import check_classes
 from zb_perception.io import atomic
 from zb_perception.io.coco import DataSet, read_data_set
+from zb_perception.io.file_names import ascii_alias
 from zb_training import hardware
 from zb_training.data.anchors import with_clustered_anchors
 from zb_training.data.batches import Batches
@@ -80,7 +81,7 @@ def _fit(training: Training, data: DataSet, taught: DataSet | None, device: str,
         keep_freed_memory(everything=True)
         cpu_speedups.use_fast_depthwise(training.model)
     workers = hardware.loader_workers(device) // world.on_this_machine
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), ascii_alias(folder) as alias:
         warnings.filterwarnings("ignore", module="lightning")
         trainer = lightning.Trainer(
             accelerator=device,
@@ -92,7 +93,7 @@ def _fit(training: Training, data: DataSet, taught: DataSet | None, device: str,
             precision=hardware.choose_precision(device),
             max_epochs=-1,
             benchmark=True,
-            logger=TensorBoardLogger(folder, name="tensorboard", version="", default_hp_metric=False),
+            logger=TensorBoardLogger(alias, name="tensorboard", version="", default_hp_metric=False),
             plugins=[_SafeCheckpoints(), TorchElasticEnvironment() if world.size > 1 else LightningEnvironment()],
             enable_checkpointing=False,
             enable_progress_bar=False,

@@ -10,6 +10,7 @@ from zb_perception.common.schema import Schema
 from zb_perception.errors import ZbError
 from zb_perception.inference.model_info import Provenance
 from zb_perception.io.coco import DataSet
+from zb_perception.io.file_names import readable
 from zb_training import hardware
 from zb_training.fitting.teacher import Teacher
 from zb_training.recipe import Recipe
@@ -47,7 +48,9 @@ def new_record(
         synthetic_only=data.generated
         and all(model.info.provenance.synthetic_only for model in (start, teacher) if model),
         real_instances=_real_instances(data, start),
-        data="/".join(data.path.resolve().parts[-2:]) + (f" and {teacher.description}" if teacher else ""),
+        data=" and ".join(
+            [readable("/".join(data.path.resolve().parts[-2:])), *([teacher.description] if teacher else ())]
+        ),
         data_sha256=_sha256(data),
         images=len(data.photos),
         instances=sum(len(photo.labels) for photo in data.photos),

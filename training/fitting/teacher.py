@@ -22,6 +22,7 @@ from zb_perception.inference.segmenter import Segmenter
 from zb_perception.instances import Instances, MaskCrop
 from zb_perception.io import atomic, coco
 from zb_perception.io.coco_writer import CocoWriter
+from zb_perception.io.file_names import readable
 from zb_perception.io.images import write_photo
 from zb_training.data.unlabelled import distinct_frames
 from zb_training.labelling.annotations import ImportLog
@@ -78,7 +79,7 @@ class Teacher:
         self.info = self._segmenter.info
         if unknown := [name for name in classes if name not in self.info.classes]:
             raise ZbError(f"the teacher has no class {unknown[0]}, so it would teach that there is none in the photos")
-        names = [source.resolve().name for source in sources]
+        names = [readable(source.resolve().name) for source in sources]
         self.description = f"{', '.join(names)} model-labelled by {self.info.recipe}"
         self.identity = hashlib.sha256(self.info.model_dump_json().encode()).hexdigest(), *names
         """What a resumed run must be given again."""

@@ -44,20 +44,22 @@ class Foundation(nn.Module):
     """Gives C4 and C5 from the transformer's tokens and the stem's C3."""
 
     channels = (_WIDTH, _WIDTH)
+    transformer: Any
     down: Tensor
     across: Tensor
 
     def __init__(self, name: str, c3_channels: int, size_hw: tuple[int, int], pretrained: bool) -> None:
         super().__init__()
         # timm resamples the patch kernel, so that a token lies on a cell of stride 16 with no resizing of the image.
-        sizing = {"patch_size": _PATCH, "img_size": _PATCH * _POSITIONS}
+        sizing: dict[str, Any] = {"patch_size": _PATCH, "img_size": _PATCH * _POSITIONS}
         try:
             transformer: Any = timm.create_model(name, pretrained=pretrained, num_classes=0, **sizing)
         except (OSError, RuntimeError, TypeError) as error:
             raise ZbError(f"cannot load the foundation backbone {name}: {error}") from error
-        if type(transformer) is not VisionTransformer or transformer.no_embed_class or transformer.cls_token is None:
+        plain = isinstance(transformer, VisionTransformer)
+        if not plain or transformer.no_embed_class or transformer.num_prefix_tokens != 1:
             raise ZbError(f"backbone.foundation: {name} is not a plain vision transformer with one class token")
-        self.transformer: Any = transformer.requires_grad_(False)
+        self.transformer = transformer.requires_grad_(False)
         self.register_buffer("down", _resampling(size_hw[0] // _PATCH), persistent=False)
         self.register_buffer("across", _resampling(size_hw[1] // _PATCH), persistent=False)
         self.taps = [round(share * len(self.transformer.blocks)) for share in _TAPS]

@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import shutil
 import signal
 import socket
 import subprocess
@@ -177,3 +178,11 @@ def test_a_run_killed_between_its_two_checkpoints_keeps_its_best_model(train_set
     monkeypatch.setattr(lightning_module.Training, "_save", save)
     assert train(quick(steps=3, validations=3), train_set, out, val_set)["best"] == {"mask_ap": 0.9, "step": 2}
     assert read_checkpoint(out / "best.ckpt")["clock"]["best"]["mask_ap"] == 0.9
+
+
+def test_a_set_and_a_run_may_have_names_in_gbk(train_set, tmp_path):
+    data, out = (tmp_path / os.fsdecode(name.encode("gbk")) for name in ("果园", "训练"))
+    shutil.copytree(train_set.parent, data)
+    train(quick(steps=1), data / train_set.name, out)
+    assert Segmenter(out).info.provenance.data == f"果园/{train_set.name}"
+    assert list((out / "tensorboard").iterdir())
