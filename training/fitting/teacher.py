@@ -75,7 +75,7 @@ class Teacher:
     def __init__(self, model: Path, sources: Sequence[Path], classes: tuple[str, ...]) -> None:
         if missing := [source for source in sources if not source.exists()]:
             raise ZbError(f"--unlabelled {missing[0]}: no such file or folder")
-        self._segmenter, self._sources, self._classes = Segmenter(model, precision="fp32"), sources, classes
+        self._segmenter, self._sources, self._classes = Segmenter(model), sources, classes
         self.info = self._segmenter.info
         if unknown := [name for name in classes if name not in self.info.classes]:
             raise ZbError(f"the teacher has no class {unknown[0]}, so it would teach that there is none in the photos")
