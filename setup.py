@@ -66,7 +66,7 @@ setup(
         "train": [
             "lightning>=2.6",
             "matplotlib>=3.5",
-            "mitsuba>=3.9",
+            "mitsuba>=3.9,<3.10",  # 3.10 needs LLVM 18, and `apt install llvm` gives 14 on Debian 12 and Ubuntu 22.04.
             "onnxscript>=0.5",
             "safetensors>=0.4",
             "scipy>=1.8",
