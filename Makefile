@@ -68,18 +68,24 @@ bench: setup
 bench-gpu: setup
 	$(RUN) python benchmarks/gpu.py
 
-# The shipped model, made anew in runs/starter. Training resumes if it is stopped. See docs/starter.md.
+# The shipped models, made anew in runs/starter: make starter FOLIAGE=photos/. Training resumes if it is stopped.
+# See docs/starter.md.
 STARTER := runs/starter
-FRAMES ?= 4800
-SMALL_MINUTES ?= 42
-FULL_MINUTES ?= 56
-TRAIN := $(RUN) zb train starter --data $(STARTER)/train/annotations.json --val $(STARTER)/val/annotations.json
+FRAMES ?= 3660
+TRAIN := $(RUN) zb train --data $(STARTER)/train/annotations.json
+SMALL := --set "input_size=[256,416]" --set schedule.decay=none --set schedule.learning_rate=0.004
 
 starter: setup
+	test -d "$(FOLIAGE)" || { echo "FOLIAGE must name a folder of unlabelled photos"; exit 1; }
 	test -e $(STARTER)/val || $(RUN) zb synth --out $(STARTER)/val --frames 180 --seed 101 --no-depth
 	test -e $(STARTER)/train || $(RUN) zb synth --out $(STARTER)/train --frames $(FRAMES) --seed 1 --no-depth
-	$(TRAIN) --out $(STARTER)/small --minutes $(SMALL_MINUTES) --set "input_size=[256,416]" \
-	  --set schedule.decay=none --set schedule.validations=4
-	$(TRAIN) --out $(STARTER)/full --minutes $(FULL_MINUTES) --set start_from=$(STARTER)/small --set schedule.validations=6
+	$(TRAIN) strong-starter --out $(STARTER)/strong-small --minutes 20 $(SMALL) --set schedule.batch_size=6
+	$(TRAIN) strong-starter --out $(STARTER)/strong --minutes 16 --set start_from=$(STARTER)/strong-small --set schedule.batch_size=4
+	test -e $(STARTER)/teacher.onnx || $(RUN) zb export $(STARTER)/strong --out $(STARTER)/teacher.onnx --set "input_size=[448,448]"
+	$(TRAIN) starter --out $(STARTER)/small --minutes 30 $(SMALL) --set start_from=starter
+	$(TRAIN) starter --out $(STARTER)/full --minutes 28 --set start_from=$(STARTER)/small \
+	  --teacher $(STARTER)/teacher.onnx --unlabelled "$(FOLIAGE)"
+	$(RUN) zb export $(STARTER)/strong --out $(STARTER)/strong-starter.onnx --weights $(STARTER)/strong-starter.safetensors \
+	  --set score_threshold=0.4 --set class_thresholds.cluster=0.45
 	$(RUN) zb export $(STARTER)/full --half --out $(STARTER)/starter.onnx --weights $(STARTER)/starter.safetensors \
-	  --int8 $(STARTER)/val/annotations.json --set class_thresholds.cluster=0.55 --set class_thresholds.retained=0.4
+	  --int8 $(STARTER)/val/annotations.json --set class_thresholds.cluster=0.45 --set class_thresholds.retained=0.4

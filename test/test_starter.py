@@ -3,13 +3,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from helpers import zb_json
 
 from zb_perception import Camera, Segmenter
 from zb_perception.classes import CLASSES, INTERFERING
 from zb_perception.inference.model_file import read_model
-from zb_perception.shipped import DEMO_BAG, STARTER_MODEL, STARTER_WEIGHTS
-from zb_training.weights import read_weights
+from zb_perception.shipped import DEMO_BAG, STARTER_MODEL, STARTER_WEIGHTS, STRONG_STARTER_HEADS
+from zb_training.model.mask_rcnn import MaskRcnn
+from zb_training.recipe import load_recipe
+from zb_training.weights import Weights, read_weights
 
 
 def test_the_shipped_files_are_small_and_say_what_they_are():
@@ -56,3 +59,12 @@ def test_predict_counts_branches_and_marks_cuts_near_the_true_ones(trees, tmp_pa
         gaps += [np.linalg.norm(pixels - r["cut"]["pixel"], axis=1).min(initial=99) for r in records if "cut" in r]
     assert len(gaps) > 10
     assert np.median(gaps) < 8
+
+
+def test_the_strong_starters_heads_fill_all_of_strong_but_its_frozen_backbone():
+    heads, recipe = read_weights(STRONG_STARTER_HEADS), load_recipe("strong")
+    with torch.device("meta"):
+        own = Weights.of(MaskRcnn(recipe, len(CLASSES)), heads.info)
+    assert (heads.backbone, heads.info.classes) == (own.backbone, CLASSES)
+    assert {name: t.shape for name, t in heads.tensors.items()} == {name: t.shape for name, t in own.tensors.items()}
+    assert not any(heads.info.provenance.real_instances.values())

@@ -14,12 +14,12 @@ augment:
   sharpen: 0.1
   noise: 0.05
 teaching:
-  share: 0.15
+  share: 0.12
   zoom: [1, 2.6]
 schedule:
-  batch_size: 32
+  batch_size: 8
   optimiser: muon
-  learning_rate: 0.005
+  learning_rate: 0.003
   backbone_rate: 0.18
   rois: 64
   mask_rois: 28

@@ -30,7 +30,7 @@ from zb_perception.messages.cdr import stamp_ns
 from zb_perception.messages.depth import compressed_to_metres
 
 FRAMES = 6
-SCENE = "--seed=109", "--season=summer", "--height=416", "--width=640", "--distance", 0.55, 0.75
+SCENE = "--seed=217", "--season=summer", "--height=416", "--width=640", "--distance", 0.55, 0.75
 INPUTS = {
     "/camera/color/image_raw/compressed": ("image", CompressedImage),
     "/camera/color/camera_info": ("camera_info", CameraInfo),

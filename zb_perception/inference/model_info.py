@@ -24,7 +24,7 @@ class Provenance(Schema):
     hardware: str
     zb_version: str
     synthetic_only: bool = False
-    """All of its training, beyond the backbone's ImageNet weights, was on generated scenes."""
+    """All labels that it learnt from are of generated scenes, or were made by a model of which that is true."""
     real_instances: dict[str, NonNegativeInt] = Field(default_factory=dict)
     """By class, the objects on real photos that it learnt from, without a model's labels. Formats 1 and 2 have none."""
 
