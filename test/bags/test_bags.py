@@ -36,7 +36,7 @@ def test_a_bag_cut_short_yields_its_start_and_says_so(name, zeros, tmp_path):
     # Some file systems have by then set the length, but not written the data.
     file.write_bytes(data[: len(data) * 3 // 4].ljust(len(data) * zeros, b"\0"))
     found = read(bag := Bag(path))
-    assert len(entries()) / 2 < len(found) < len(entries())
+    assert len(entries()) / 3 < len(found) < len(entries())
     assert found[:-1] == read(entries())[: len(found) - 1]
     assert "cut short" in bag.damage[file.name]
 

@@ -185,7 +185,7 @@ def test_the_example_planner_takes_a_cut_and_loss_of_input_withdraws_the_rest(st
 
 def test_a_fixed_camera_with_float_depth_at_half_size_stamped_a_little_late(start):
     robot = start(camera_up="[0,-1,0]", allow_synthetic_model="true")
-    image, depth = (robot.messages[topic][FRAMES // 2] for topic in ("image", "depth"))
+    image, depth = (robot.messages[topic][2] for topic in ("image", "depth"))
     metres = compressed_to_metres(depth)[::2, ::2]
     metres = np.where(metres > 0, metres, np.nan)
     for number in range(FRAMES):

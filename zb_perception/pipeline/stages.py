@@ -38,6 +38,8 @@ CAUSES = {
         "and allow_synthetic_model is not set"
     ),
     "scene_moving": "the whole scene slides, so world_frame is not set or does not stand still, or TF is late",
+    # Clusters are placed too roughly for a slow slide to be told from wind.
+    "swaying": "the whole scene slides or sways, so there is wind, world_frame is not set or moves, or TF is late",
     "camera_too_fast": "the camera moves faster than max_speed",
     "misregistered": "depth does not line up with the colour image",
 }
