@@ -77,7 +77,7 @@ class Feed:
 
     def positions(self, **changes):
         """Of the picks, once enough frames have confirmed them."""
-        found = [self.targets(**changes) for _ in range(4)][-1]
+        found = [self.targets(**changes) for _ in range(6)][-1]
         return np.array([[getattr(pick.bbox.center.position, axis) for axis in "xyz"] for pick in found])
 
     def until(self, condition, **changes):

@@ -113,7 +113,7 @@ def test_two_nodes_in_two_namespaces_keep_apart():
     with feeding() as one, process_of(*node_command(namespace, max_range=0.2)) as process:
         other = Feed(Rig(process, namespace, "image"))
         assert (len(other.positions()), len(one.positions()) > 0) == (0, True)
-        assert [feed.rig.status()[1]["frames_received"] for feed in (one, other)] == ["4", "4"]
+        assert [feed.rig.status()[1]["frames_received"] for feed in (one, other)] == ["6", "6"]
 
 
 def test_parameters_take_effect_and_a_misspelt_limit_gives_no_target_until_it_is_set():
