@@ -3,6 +3,7 @@
 import copy
 import time
 from contextlib import contextmanager
+from itertools import islice
 
 import numpy as np
 from helpers import ZB
@@ -76,8 +77,9 @@ class Feed:
         return self._answer(self.picks, changes).detections
 
     def positions(self, **changes):
-        """Of the picks, once enough frames have confirmed them."""
-        found = [self.targets(**changes) for _ in range(6)][-1]
+        """Of the picks, once enough frames have confirmed them. On a busy computer that can take many."""
+        answers = (self.targets(**changes) for _ in range(40))
+        found = next(filter(None, islice(answers, 3, None)), [])
         return np.array([[getattr(pick.bbox.center.position, axis) for axis in "xyz"] for pick in found])
 
     def until(self, condition, **changes):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from feed import Feed, feeding, node_command
+from feed import FIRST_NS, FRAME_NS, Feed, feeding, node_command
 from helpers import ROOT, ZB, has_gpu, wait_for
 from passes import DEPTH, IMAGE, IN_THE_WORLD, INFO, entries, write_ros1
 from ros_rig import Rig, change_state, new_namespace, running, set_parameter
@@ -113,7 +113,8 @@ def test_two_nodes_in_two_namespaces_keep_apart():
     with feeding() as one, process_of(*node_command(namespace, max_range=0.2)) as process:
         other = Feed(Rig(process, namespace, "image"))
         assert (len(other.positions()), len(one.positions()) > 0) == (0, True)
-        assert [feed.rig.status()[1]["frames_received"] for feed in (one, other)] == ["6", "6"]
+        for feed in (one, other):
+            assert int(feed.rig.status()[1]["frames_received"]) == (feed.stamp_ns - FIRST_NS) // FRAME_NS
 
 
 def test_parameters_take_effect_and_a_misspelt_limit_gives_no_target_until_it_is_set():
