@@ -17,6 +17,8 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numpy as np
 
+from zb_perception.targets import thresholds
+
 Vector = Annotated[np.ndarray, "float64", 1]
 Table = Annotated[np.ndarray, "float64", 2]
 Table32 = Annotated[np.ndarray, "float32", 2]
@@ -59,9 +61,10 @@ def _type(annotation: Any, *, exact: bool = False) -> Any:
 
 @cache
 def _version() -> str:
-    """Hash all of `targets`. Numba's cache looks at a kernel's own file alone, and would miss a changed threshold."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    """Hash all kernels and the thresholds that they name. Numba's cache looks at a kernel's own file alone."""
+    source = "".join(path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.py")))
+    values = [value for name, value in vars(thresholds).items() if name.isupper() and name in source]
+    return hashlib.sha256(f"{source}{values}".encode()).hexdigest()[:12]
 
 
 @cache
