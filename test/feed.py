@@ -66,9 +66,16 @@ class Feed:
         return at
 
     def _answer(self, heard, changes):
+        """The answer to the next frame. The node skips one whose depth comes late, so the camera then sends another."""
         heard.clear()
-        at = self.send(**changes)
-        return self.rig.until(lambda: next((message for message in heard if stamp_ns(message.header) == at), None))
+        sent = {}
+
+        def answer():
+            if time.monotonic() - max(sent.values(), default=-np.inf) > 5:
+                sent[self.send(**changes)] = time.monotonic()
+            return next((message for message in heard if stamp_ns(message.header) in sent), None)
+
+        return self.rig.until(answer)
 
     def masks(self, **changes):
         return pixels(self._answer(self.rig.heard["masks"], changes))

@@ -27,12 +27,18 @@ class CameraInput:
     """Subscribes to the first of `topics` that has a publisher, with the publishers' type and reliability.
 
     Best effort would match every publisher, but loses most large frames from a reliable one with default DDS settings.
+    `queue` frames may wait for a busy executor.
     """
 
     def __init__(
-        self, node: Node, topics: Sequence[str], on_frame: Callable[[SerializedImage], None], clock: Clock
+        self,
+        node: Node,
+        topics: Sequence[str],
+        on_frame: Callable[[SerializedImage], None],
+        clock: Clock,
+        queue: int = 1,
     ) -> None:
-        self._node, self._on_frame = node, on_frame
+        self._node, self._on_frame, self._queue = node, on_frame, queue
         self._names: dict[str, str] = {node.resolve_topic_name(name): name for name in topics}
         self.topic = next(iter(self._names))
         self.candidates = " or ".join(self._names)
@@ -64,7 +70,7 @@ class CameraInput:
             ros_type(type_name),
             self._names[topic],
             lambda serialised: self._on_frame(SerializedImage(serialised, type_name, time.monotonic(), topic=topic)),
-            QoSProfile(depth=1, reliability=reliability),
+            QoSProfile(depth=self._queue, reliability=reliability),
             event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
             raw=True,
         )

@@ -20,6 +20,8 @@ from zb_perception.pipeline.settings import SyncSettings
 from zb_perception.pipeline.synchronizer import FrameSynchronizer
 from zb_perception.ros.camera_input import CameraInput, input_topics
 
+# Depth that runs ahead of colour must not push out the image that the newest colour frame needs.
+_DEPTH_QUEUE = 4
 TF_QOS = {
     "/tf": QoSProfile(depth=100),
     "/tf_static": QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL),
@@ -35,7 +37,7 @@ def listen_to_sensors(
 ) -> CameraInput:
     """Subscribe to depth, calibration and TF until `stack` closes. Return the depth input."""
     preset = camera_preset(settings.camera_preset)
-    depth = CameraInput(node, input_topics(node, "depth", preset), synchronizer.add_depth, clock)
+    depth = CameraInput(node, input_topics(node, "depth", preset), synchronizer.add_depth, clock, _DEPTH_QUEUE)
     stack.callback(depth.close)
     for topic in (infos := input_topics(node, "camera_info", preset)):
         _subscribe(node, stack, CameraInfo, topic, synchronizer.add_info, qos_profile_sensor_data)
