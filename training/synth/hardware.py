@@ -47,7 +47,7 @@ def _post(rng: np.random.Generator, point: np.ndarray, radius: float) -> Parts:
     return _tube(rng, point + _ALONG[::4] / 2 * unit(UP + rng.normal(0, 0.03, 3)), radius, tint)
 
 
-def _hand(rng: np.random.Generator, palm: np.ndarray, reach: np.ndarray) -> Parts:
+def hand(rng: np.random.Generator, palm: np.ndarray, reach: np.ndarray) -> Parts:
     """A gloved hand on a sleeve that comes along `reach`, mostly with secateurs."""
     parts, across = Parts(), sideways_of(reach, rng)
     frame = np.array([reach, across, np.cross(reach, across)])
@@ -85,7 +85,7 @@ def _near(site: Site, rng: np.random.Generator, odds: float) -> Iterator[Parts]:
         yield _post(rng, point + beside, rng.uniform(0.012, 0.04))
     if rng.random() < 0.04 * odds**0.5:
         reach = unit(way * rng.choice([-1, 1]) + rng.uniform(0, 1) * UP + 0.5 * unit(site.focus - site.eye))
-        yield _hand(rng, point - reach * rng.uniform(0.12, 0.22) + rng.normal(0, 0.03, 3), reach)
+        yield hand(rng, point - reach * rng.uniform(0.12, 0.22) + rng.normal(0, 0.03, 3), reach)
 
 
 def _trellis(rng: np.random.Generator) -> Iterator[Parts]:

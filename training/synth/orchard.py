@@ -92,7 +92,7 @@ class Orchard:
             self.parts += tree
         else:
             self.branches, self.clusters = [], []
-        self._textures = make_textures(rng, far_tint, vine=vine)
+        self.textures = make_textures(rng, far_tint, vine=vine)
         self._disparity_noise_px = rng.uniform(*DISPARITY_NOISE_RANGE_PX)
 
     def _fruit(self, rng: np.random.Generator) -> Parts:
@@ -105,17 +105,18 @@ class Orchard:
 
     @cached_property
     def _open_stage(self) -> Stage:
-        return Stage(self.parts, self._textures)
+        return Stage(self.parts, self.textures)
 
     def _stage(self, site: Site, rng: np.random.Generator) -> Stage:
         if self.season == "summer" or self.plant.form != "open_centre" or rng.random() > 0.18:
             return self._open_stage
         away = np.cross(UP, site.sideways)
         return Stage(
-            self.parts + surroundings.cloth(site.focus + away * rng.uniform(0.6, 1.1), away, rng), self._textures
+            self.parts + surroundings.cloth(site.focus + away * rng.uniform(0.6, 1.1), away, rng), self.textures
         )
 
-    def _camera(self, degrees_wide: float) -> Camera:
+    def camera(self, degrees_wide: float) -> Camera:
+        """Return a camera of the chosen size with this field of view."""
         height, width = self.choices.size_hw
         focal = max(width, height) / 2 / np.tan(np.radians(degrees_wide) / 2)
         return Camera(float(focal), float(focal), (width - 1) / 2, (height - 1) / 2, width, height)
@@ -123,7 +124,7 @@ class Orchard:
     def view(self, index: int) -> View:
         """Render view `index` of this tree."""
         site, rng = self.sites[index], np.random.default_rng([*self._key, 1 + index])
-        camera = self._camera(rng.uniform(55, 82))
+        camera = self.camera(rng.uniform(55, 82))
         aim = site.focus + rng.normal(0, 0.11, 3) * length(site.focus - site.eye)
         pose = looking(site.eye, aim, np.clip(rng.normal(0, 0.05), -0.12, 0.12))
         light = Light.draw_night(rng, pose[:3, 2]) if rng.random() < _NIGHT_ODDS else Light.draw(rng)
@@ -132,7 +133,7 @@ class Orchard:
     def wrist_pass(self, index: int, shares: np.ndarray, travel_m: float) -> Iterator[View]:
         """Render a view at each of `shares` of a pass of `travel_m` through site `index`, by day."""
         site, rng = self.sites[index], np.random.default_rng([*self._key, 1 + index])
-        camera, stage, light, sensor = self._camera(69), self._stage(site, rng), Light.draw(rng), Sensor.draw(rng)
+        camera, stage, light, sensor = self.camera(69), self._stage(site, rng), Light.draw(rng), Sensor.draw(rng)
         for share in shares:
             yield self._shoot(stage, camera, site.passing(share, travel_m), light, sensor, rng)
 

@@ -147,13 +147,14 @@ class Stage:
         radiance = dr.lerp(_opaque(light.skylight) * 0.4, radiance, clear)
         return dr.lerp(radiance, texture * _opaque(light.sky), sky), hit.t, values[columns.OWNER]
 
-    def render(self, camera: Camera, world_from_camera: np.ndarray, light: Light) -> Rendering:
+    def render(self, camera: Camera, world_from_camera: np.ndarray, light: Light, *, smooth: bool = True) -> Rendering:
         """Render a view.
 
-        Colour is sampled at each pixel's centre and corners, in tiles, which Embree traces fastest.
+        Colour is sampled at each pixel's centre and, if `smooth`, at its corners, which takes twice as long. The rays
+        go in tiles, which Embree traces fastest.
         """
-        bands, width = camera.height // _TILE + 1, camera.width + 1
-        index = dr.arange(mi.UInt32, 2 * bands * width * _TILE)
+        samples, bands, width = 1 + smooth, camera.height // _TILE + 1, camera.width + 1
+        index = dr.arange(mi.UInt32, samples * bands * width * _TILE)
         corner, band = mi.Float(index // (bands * width * _TILE)) / 2, index // (width * _TILE) % bands
         x = (mi.Float(index // _TILE % width) - corner - _opaque(camera.cx)) / _opaque(camera.fx)
         y = (mi.Float(band * _TILE + index % _TILE) - corner - _opaque(camera.cy)) / _opaque(camera.fy)
@@ -163,12 +164,14 @@ class Stage:
         planes = [*radiance, distance / dr.norm(way), owner]
         dr.eval(planes)
         red, green, blue, depth, owners = (
-            plane.numpy().reshape(2, bands, width, _TILE).transpose(0, 1, 3, 2).reshape(2, -1, width)
+            plane.numpy().reshape(samples, bands, width, _TILE).transpose(0, 1, 3, 2).reshape(samples, -1, width)
             for plane in planes
         )
-        centres, corners = (cv2.merge([red[i], green[i], blue[i]]) for i in (0, 1))
+        colour, *corners = (cv2.merge([red[i], green[i], blue[i]]) for i in range(samples))
+        if smooth:
+            colour = cv2.addWeighted(colour, 0.6, cv2.blur(corners[0], (2, 2), anchor=(0, 0)), 0.4, 0)
         frame = np.s_[: camera.height, : camera.width]
-        colour = cv2.addWeighted(centres, 0.6, cv2.blur(corners, (2, 2), anchor=(0, 0)), 0.4, 0)[frame]
+        colour = colour[frame]
         return Rendering(
             cv2.patchNaNs(np.ascontiguousarray(colour), 0), depth[0][frame].copy(), owners[0][frame].astype(np.int32)
         )

@@ -59,7 +59,7 @@ def _infrared(
     return (grey + 2 * rng.standard_normal(grey.shape, np.float32)).clip(0, 255).astype(np.uint8)
 
 
-def _matched(left: Rendering, right: Rendering, camera: Camera, rng: np.random.Generator) -> np.ndarray:
+def matched_depth(left: Rendering, right: Rendering, camera: Camera, rng: np.random.Generator) -> np.ndarray:
     """Return depth in metres from OpenCV's semi-global matcher, with 0 for no reading."""
     focal_baseline, gain = camera.fx * camera.stereo_baseline, 0.2 / max(float(left.radiance.mean()), 1e-6)
     dots = cv2.GaussianBlur((rng.random(left.depth_m.shape) < 0.04).astype(np.float32), (0, 0), 1.0) * 6
@@ -81,4 +81,4 @@ def stereo_depth(view: View, rng: np.random.Generator) -> np.ndarray:
     """Return a view's depth in metres, 0 for no reading: matched if it has a second rendering, or else modelled."""
     if view.right is None:
         return _modelled(view.rendering.depth_m, view.camera, view.disparity_noise_px, rng)
-    return _matched(view.rendering, view.right, view.camera, rng)
+    return matched_depth(view.rendering, view.right, view.camera, rng)
