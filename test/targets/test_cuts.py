@@ -134,3 +134,15 @@ def test_bad_input_is_named(change, cause):
     instances, depth = picture(LIMB, SHOOT)
     with pytest.raises(ZbError, match=cause):
         find_targets(instances, **{"depth_m": depth, "camera": CAMERA, "up": UP} | change)
+
+
+@pytest.mark.parametrize("out", [0, 12, -12])
+def test_the_open_jaws_never_hold_the_parent_too(out):
+    limb, rival = through("retained", FORK, way(45, out), 0.007), Cylinder("competitive", FORK, way(25), 0.3, 0.005)
+    for options in ({}, {"jaw_opening": 0.025}, {"blade_gap": 0.012}):
+        cut = the_cut(*picture(limb, rival), **options)
+        _, y, z = (
+            limb.at((cut.position - limb.start) @ cut.axis / (limb.axis @ cut.axis)) - cut.position
+        ) @ cut.rotation
+        assert cut.refusal or abs(y) > options.get("jaw_opening", 0.04) / 2 - 0.001 or z > 0.012
+        assert cut.refusal is None or not options or out

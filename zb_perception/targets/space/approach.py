@@ -7,7 +7,20 @@ import numpy as np
 
 from zb_perception.targets import thresholds as limits
 from zb_perception.targets._kernels.rays import Sweep
-from zb_perception.targets._kernels.vec3 import Vec3, above_bark, across, along, cross, minus, scaled, unit, vec3
+from zb_perception.targets._kernels.vec3 import (
+    Cylinder,
+    Vec3,
+    above_bark,
+    across,
+    along,
+    cross,
+    dot,
+    length,
+    minus,
+    scaled,
+    unit,
+    vec3,
+)
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.space.sweep import TargetView, query
 from zb_perception.targets.target import Target, rotation_from
@@ -16,7 +29,7 @@ from zb_perception.targets.target import Target, rotation_from
 _TURNS = sorted((math.radians(limits.TURN_DEGREES * step) for step in range(-5, 6)), key=abs)
 
 
-def _sweep(target: Target, settings: TargetSettings) -> Sweep:
+def tool_sweep(target: Target, settings: TargetSettings) -> Sweep:
     """Return the tool with its clearance. For a pick it is the body alone, up to the cluster."""
     margin, half_depth = settings.clearance, float(target.size[2]) / 2
     front = settings.jaw_length if target.is_cut else half_depth + margin
@@ -27,26 +40,36 @@ def _sweep(target: Target, settings: TargetSettings) -> Sweep:
     return Sweep(*body, *jaws, half_depth + limits.OVERSHOOT_M + margin, margin)
 
 
-def _clears_parents(target: Target, direction: Vec3, sweep: Sweep) -> bool:
-    """Return whether the body misses the parents, and the jaws' middle keeps the branch's radius from them."""
+_sweep = tool_sweep
+
+
+def _between_jaws(cut: Cylinder, parent: Cylinder, direction: Vec3, sweep: Sweep, opening: float) -> bool:
+    """Return whether the parent's axis crosses the plane of the blades between them, so that they would cut it too."""
+    distance = dot(minus(cut.point, parent.point), cut.axis) / max(dot(parent.axis, cut.axis), 1e-9)
+    offset = minus(parent.at(distance), cut.point)
+    return length(across(offset, direction)) < opening / 2 and sweep.body_to < dot(offset, direction) < sweep.jaws_to
+
+
+def _clears_parents(target: Target, direction: Vec3, sweep: Sweep, opening: float) -> bool:
+    """Return whether the body misses the parents, and the jaws neither hold one nor press their middle against it."""
     cut, front = target.cylinder, -sweep.body_to
     jaws = [(front * step / 6, cut.radius) for step in range(6)]
     body = [(front + sweep.radius * (step + 1 / 2), sweep.radius) for step in range(4)]
-    return all(
-        above_bark(parent, along(cut.point, direction, -back)) >= room
+    return not any(
+        _between_jaws(cut, parent, direction, sweep, opening)
+        or any(above_bark(parent, along(cut.point, direction, -back)) < room for back, room in jaws + body)
         for parent in target.parents
-        for back, room in jaws + body
     )
 
 
 def with_approach(target: Target, views: Sequence[TargetView], settings: TargetSettings) -> Target:
     """Return a target, in the world frame, turned about its X to the first way that is free, or else refused."""
-    axis, sweep, pose = vec3(target.axis), _sweep(target, settings), np.eye(4)
+    axis, sweep, pose = vec3(target.axis), tool_sweep(target, settings), np.eye(4)
     ahead = unit(across(minus(vec3(target.position), vec3(views[0].evidence.world_from_camera[:3, 3])), axis))
     aside, verdicts = cross(ahead, axis), []
     for turn in _TURNS:
         direction = along(scaled(ahead, math.cos(turn)), aside, math.sin(turn))
-        if _clears_parents(target, direction, sweep):
+        if _clears_parents(target, direction, sweep, settings.jaw_opening):
             pose[:3, :3], pose[:3, 3] = rotation_from(axis, direction), target.position
             verdicts.append(query(sweep, pose, views))
             if verdicts[-1] == "free":

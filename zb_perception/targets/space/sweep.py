@@ -44,23 +44,23 @@ class TargetView:
     """One frame's evidence about one target, which is in its optical frame. `instances` are the target's own masks."""
 
     def __init__(self, evidence: Evidence, target: Target, instances: Sequence[int]) -> None:
-        self.evidence, self._target, self._instances = evidence, target, instances
+        self.evidence, self.target, self.instances = evidence, target, instances
         self.camera_from_world = np.linalg.inv(evidence.world_from_camera)
         self._tolerance_m = evidence.scene.sensor.tolerance(float(target.position[2]))
 
     @cached_property
     def _own(self) -> np.ndarray:
         """The cells of the target's own wood or berries: its masks, and whatever ends within a thorn's length."""
-        evidence, target = self.evidence, self._target
+        evidence, target = self.evidence, self.target
         scene, (depth_m, kinds, lines) = evidence.scene, evidence.proof
-        masks = evidence.cells_of(self._instances)
+        masks = evidence.cells_of(self.instances)
+        if not masks.any():
+            return masks
         reach = limits.THORN_M * scene.camera.fx / target.position[2] / evidence.step
         left, top, width, height = cv2.boundingRect(masks)
         margin = math.ceil(reach) + 2
         window = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
         depth_m, kinds, inside = depth_m[window], kinds[window], masks[window]
-        if not inside.size:
-            return masks
         distance = cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
         ball = (*target.position, 0, 0, 0, target.size.max() / 2)
         wood = [(*part.point, *part.axis, part.radius) for part in (target.cylinder, *target.parents)]
@@ -84,7 +84,7 @@ class TargetView:
         """Return the cells of other thin wood that the matcher has lost nearby. Before bark, it reads the bark."""
         evidence, lost = self.evidence, self.evidence.proof.kinds == rays.LINE
         scene, found = evidence.scene, np.zeros_like(lost)
-        for other in {other for index in self._instances for other in scene.touching(index, 0)} - {*self._instances}:
+        for other in {other for index in self.instances for other in scene.touching(index, 0)} - {*self.instances}:
             if other in scene.wood and (line := scene.line(other)) and line.widest < 5 * evidence.step:
                 cells = evidence.cells_of([other])
                 if np.count_nonzero(gaps := cells & lost) >= limits.SPECK_CELLS:
@@ -166,3 +166,10 @@ def query(sweep: Sweep, world_from_target: np.ndarray, views: Sequence[TargetVie
         if doubts >= limits.SPECK_CELLS:
             return "unknown"
     return "free"
+
+
+def query_space(sweep: Sweep, world_from_sweep: np.ndarray, frames: Sequence[Evidence]) -> Verdict:
+    """Return what `query` does for a sweep that leads to no target, so that nothing in it is excused."""
+    place = Target("", 0, None, position=world_from_sweep[:3, 3])
+    views = [TargetView(frame, place.transformed(np.linalg.inv(frame.world_from_camera)), []) for frame in frames]
+    return query(sweep, world_from_sweep, views)
