@@ -24,6 +24,8 @@ class Ball(NamedTuple):
     radius: float
     hidden: float
     """The share of its outline that is behind something, or outside the image."""
+    redness: float
+    """The berries' (red - green) / (red + green), or NaN with no colour image."""
 
 
 def _outline(crop: MaskCrop) -> ball.Outline:
@@ -46,6 +48,16 @@ def _grain(rgb: np.ndarray, crop: MaskCrop, pixels: np.ndarray, berry_px: float)
     x, y = (pixels - (crop.x, crop.y)).astype(int).T // step
     around = cv2.GaussianBlur(grey, (0, 0), berry_px / step)[y, x]
     return float(np.median(np.abs(grey[y, x] - around) / (around + limits.RIDGE_CONTRAST)))
+
+
+def _redness(rgb: np.ndarray, pixels: np.ndarray) -> float:
+    """Return the median of (red - green) / (red + green) at `pixels` [N, 2]. As a ratio, it outlasts any exposure."""
+    x, y = pixels.astype(int).T
+    red, green, _ = rgb[y, x].astype(float).T
+    # Noise decides the colour of what is nearly black, and a channel that has burnt out has lost it.
+    usable = (red + green > 4 * limits.RIDGE_CONTRAST) & (np.maximum(red, green) < 255 - limits.RIDGE_CONTRAST)
+    ratios = (red - green)[usable] / (red + green)[usable]
+    return float(np.median(ratios)) if len(ratios) >= limits.MIN_MASK_PIXELS else math.nan
 
 
 def _narrowest_spread(rows: np.ndarray) -> float:
@@ -86,7 +98,8 @@ def measure_ball(scene: Scene, index: int, farthest_m: float) -> Ball:
     # If something covers the middle, its depth bleeds over the ring of berries that is left.
     if np.count_nonzero(rows[:, 3] < 1 / 4) * step**2 < limits.MIN_READ_SHARE * math.pi * short * long / 4:
         raise RefusedError("partly_hidden")
-    depths_m, _, _, squares = _berries(scene, crop, rows, radians, farthest_m).T
+    berries = _berries(scene, crop, rows, radians, farthest_m)
+    depths_m, _, _, squares = berries.T
     # Each reading says where the centre is, if its berry is on the ball's surface.
     sine = radians / length(ray)
     slant = 1 + squares * sine**2
@@ -97,4 +110,5 @@ def measure_ball(scene: Scene, index: int, farthest_m: float) -> Ball:
         raise RefusedError("poor_depth")
     shape = np.array([[xx, xy, 0], [xy, yy, 0], [0, 0, short**2]]) * metres**2
     hidden = ball.hidden_share(scene.layers, outline, depth_m - short * metres)
-    return Ball(scaled(ray, depth_m), shape, math.sqrt((xx + yy + short**2) / 3) * metres, hidden)
+    redness = math.nan if scene.rgb is None else _redness(scene.rgb, berries[:, 1:3])
+    return Ball(scaled(ray, depth_m), shape, math.sqrt((xx + yy + short**2) / 3) * metres, hidden, redness)

@@ -17,9 +17,10 @@ def measure_pick(graph: BranchGraph, index: int, up: Vec3 | None, settings: Targ
     scene = graph.scene
     identity = scene.instances.class_names[index], float(scene.instances.scores[index]), index
     try:
-        centre, shape, radius, hidden = measure_ball(scene, index, settings.max_range + limits.MAX_CLUSTER_RADIUS_M)
+        ball = measure_ball(scene, index, settings.max_range + limits.MAX_CLUSTER_RADIUS_M)
     except RefusedError as error:
         return Target(*identity, error.reason), []
+    centre, shape, radius, hidden, redness = ball
     view, (x0, y0, x1, y1) = unit(centre), scene.instances.crops[index].xyxy
     refusal: Refusal | None = None
     if not settings.min_range <= length(centre) <= settings.max_range:
@@ -40,4 +41,5 @@ def measure_pick(graph: BranchGraph, index: int, up: Vec3 | None, settings: Targ
     sideways = radius * limits.CENTRE_ERROR_RATIO * (1 + hidden / limits.MAX_HIDDEN_SHARE)
     sideways *= limits.NETWORK_ERROR_RATIO if scene.instances.trusts else 1
     covariance = (3 * sideways**2 + scene.sensor.bias(centre[2]) ** 2) * np.outer(view, view) + sideways**2 * np.eye(3)
-    return Target(*identity, refusal, np.array(centre), rotation, size, covariance, axis_error, stalk), [index]
+    pick = Target(*identity, refusal, np.array(centre), rotation, size, covariance, axis_error, stalk)
+    return pick.replace(stalk_diameter=math.nan if stalk is None else 2 * twigs[0].radius, redness=redness), [index]

@@ -1,0 +1,82 @@
+"""Next views: poses of the camera that should settle what a frame withholds for lack of evidence."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from zb_perception.loop import thresholds as limits
+from zb_perception.loop.next_views_chances import Outlook
+from zb_perception.loop.next_views_doubts import Doubt, find_doubts
+from zb_perception.loop.next_views_places import History, Places
+from zb_perception.targets.settings import TargetSettings
+from zb_perception.targets.space.evidence import Evidence
+from zb_perception.targets.target import Refusal, Target
+
+
+class NextView(NamedTuple):
+    """A pose of the camera for one withheld target. It never authorises a cut."""
+
+    id: str
+    refusal: Refusal
+    pose: np.ndarray
+    """4x4, of the camera's optical frame."""
+    gain: float
+    """About how many withheld targets it should settle, this one included."""
+    unlocks: tuple[str, ...]
+    """Their ids, this one first."""
+
+    def transformed(self, matrix: np.ndarray) -> "NextView":
+        """Return it in another frame. `matrix` is new_from_old, 4x4."""
+        return self._replace(pose=matrix @ self.pose)
+
+
+def _best_view(
+    number: int, doubts: list[Doubt], chances: np.ndarray, outlook: Outlook, places: Places
+) -> NextView | None:
+    """Return the free view that is likeliest to settle one of `doubts`. `chances` is [doubts, places, rolls]."""
+    doubt, own = doubts[number], chances[number]
+    best = own.max(1)
+    # The camera's own place needs no proof, so nothing worse than it is asked about.
+    asked = [*np.argsort(-best, kind="stable")[: limits.MAX_PLACES_ASKED].tolist(), 0]
+    place = next((place for place in asked if best[place] >= limits.MIN_CHANCE_SHARE and places.is_free(place)), None)
+    if place is None:
+        return None
+    pose = outlook.pose(doubt, place, roll := int(own[place].argmax()))
+    shares = {
+        other.id: float(chance * outlook.framing(pose[None], other.point)[0])
+        for other, chance in zip(doubts, chances[:, place, roll], strict=True)
+    }
+    others = [name for name, share in shares.items() if name != doubt.id and share >= limits.MIN_CHANCE_SHARE]
+    return NextView(doubt.id, doubt.refusal, pose, sum(shares.values()), (doubt.id, *others))
+
+
+class ViewPlanner:
+    """Remembers where the camera has been, and proposes views when it is asked."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget all frames and poses."""
+        self._history = History()
+        self._latest: tuple[list[Target], Evidence, np.ndarray | None] | None = None
+
+    def observe(self, stamp_ns: int, targets: list[Target], evidence: Evidence, up: np.ndarray | None = None) -> None:
+        """Take a frame, with its targets and `up` in its optical frame. This measures nothing."""
+        self._history.add(stamp_ns, evidence)
+        self._latest = list(targets), evidence, up
+
+    def next_views(self, settings: TargetSettings) -> list[NextView]:
+        """Return a view for each withheld target of the latest frame that has one, best first, in its optical frame."""
+        if self._latest is None:
+            return []
+        targets, evidence, up = self._latest
+        if not (doubts := find_doubts(targets, evidence, settings)):
+            return []
+        places = Places(evidence, self._history, settings.camera_radius)
+        trail = np.linalg.inv(evidence.world_from_camera) @ [visit.world_from_camera for visit in self._history.trail]
+        # With no gravity, rolls count from the camera's first pose, so that they do not add up.
+        outlook = Outlook(evidence, places.points, trail, -trail[0, :3, 1] if up is None else up, settings)
+        chances = np.array([outlook.chances(doubt) for doubt in doubts])
+        views = (_best_view(number, doubts, chances, outlook, places) for number in range(len(doubts)))
+        return sorted(filter(None, views), key=lambda view: -view.gain)
