@@ -71,3 +71,14 @@
     max_age: 0.5
     # Metres a second at which the camera may pass a target. Faster, a late pose misplaces it.
     max_speed: 0.15
+    # Seconds for which a claimed target may be blind.
+    blind_timeout: 5.0
+    # Kept free about the lens at a next view.
+    camera_radius: 0.03
+
+    # Where to save the last seconds of input when a claim aborts or a cut fails. Empty: nowhere.
+    failure_folder: ""
+    # How many seconds are saved.
+    failure_seconds: 10.0
+    # Megabytes that the saved bags may take. The oldest are deleted.
+    failure_disk_mb: 2000.0

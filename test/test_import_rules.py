@@ -20,6 +20,7 @@ LAYERS = (
     ("errors", "classes", "shipped"),
     ("camera", "instances", "common", "geometry"),
     ("io", "targets"),
+    ("loop",),
     ("inference", "messages", "viz"),
     ("bags", "evaluation"),
     ("pipeline",),

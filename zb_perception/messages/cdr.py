@@ -1,6 +1,7 @@
 """ROS messages and their bytes, with no ROS installed. The node and the bags share them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
@@ -11,6 +12,14 @@ from rosbags.typesys.store import Typestore
 
 from zb_perception.errors import ZbError
 from zb_perception.messages.layouts import LAYOUTS
+
+
+@dataclass(frozen=True)
+class Serialised:
+    """A message that is CDR already. It may stand in for one wherever that is only to be serialised."""
+
+    __msgtype__: str
+    data: bytes
 
 
 @cache
@@ -60,6 +69,8 @@ def header(stamp_ns: int, frame_id: str) -> Any:
 
 def serialise(content: Any) -> memoryview:
     """Serialise a message to CDR, as DDS sends it."""
+    if isinstance(content, Serialised):
+        return memoryview(content.data)
     return typestore().serialize_cdr(content, content.__msgtype__)
 
 

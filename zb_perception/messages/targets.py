@@ -1,5 +1,6 @@
 """Targets and obstacles as standard messages."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from zb_perception.geometry.poses import quaternion
+from zb_perception.loop.next_views import NextView
 from zb_perception.messages import cdr
 from zb_perception.messages.cdr import maker, message
 from zb_perception.targets.target import Target
@@ -47,22 +49,36 @@ def _placed(class_id: str, target: Target, position: np.ndarray, extra_error: fl
     return hypothesis(class_id, target.score, placed)
 
 
-def _detection(frame_id: str, target: Target) -> Any:
+def detection(frame_id: str, target: Target) -> Any:
+    """Build a Detection3D of a target that is in the frame `frame_id`."""
     if target.located:
         results, size = [_placed(target.class_name, target, target.position)], target.size.tolist()
     else:
         results, size = [hypothesis(target.class_name, target.score, _nowhere(-1))], (0, 0, 0)
     if target.stalk is not None:
         results.append(_placed("stalk", target, target.stalk, _STALK_ERROR_M))
-    if target.refusal:
-        results.append(hypothesis(f"refused:{target.refusal}", 1.0))
+    measures = {"redness": target.redness, "stalk_diameter": target.stalk_diameter}
+    results += [hypothesis(name, value) for name, value in measures.items() if not math.isnan(value)]
+    if target.refusal or target.state:
+        results.append(hypothesis(f"refused:{target.refusal}" if target.refusal else f"state:{target.state}", 1.0))
     box = maker("vision_msgs/msg/BoundingBox3D")(results[0].pose.pose, xyz("Vector3", size))
     return maker("vision_msgs/msg/Detection3D")(cdr.header(target.seen_ns, frame_id), results, box, target.id)
 
 
 def targets_message(header: Any, targets: Sequence[Target]) -> Any:
     """Build a Detection3DArray. The targets must be in the header's frame."""
-    detections = [_detection(header.frame_id, target) for target in targets]
+    detections = [detection(header.frame_id, target) for target in targets]
+    return message("vision_msgs/msg/Detection3DArray", header=header, detections=detections)
+
+
+def views_message(header: Any, views: Sequence[NextView]) -> Any:
+    """Build a Detection3DArray of poses for the camera. They must be in the header's frame."""
+    detections = []
+    for view in views:
+        placed = maker("geometry_msgs/msg/PoseWithCovariance")(pose(view.pose[:3, 3], view.pose[:3, :3]), np.zeros(36))
+        results = [hypothesis("view", view.gain, placed), hypothesis(f"refused:{view.refusal}", 1.0)]
+        box = maker("vision_msgs/msg/BoundingBox3D")(placed.pose, xyz("Vector3", (0, 0, 0)))
+        detections.append(maker("vision_msgs/msg/Detection3D")(header, results, box, view.id))
     return message("vision_msgs/msg/Detection3DArray", header=header, detections=detections)
 
 

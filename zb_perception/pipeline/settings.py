@@ -54,6 +54,13 @@ class Settings(TargetSettings, SyncSettings):
     input_timeout: float = Field(0.75, gt=0, le=3600, description="Seconds with no frame until results are withdrawn.")
     self_mask: str = Field("", description="An image that is white where the camera sees the robot's own tool.")
     autostart: bool = Field(True, description="Configure and activate at start, with no lifecycle manager.")
+    failure_folder: str = Field(
+        "", description="Where to save the last seconds of input when a claim aborts or a cut fails. Empty: nowhere."
+    )
+    failure_seconds: float = Field(10.0, gt=0, le=600, description="How many seconds are saved.")
+    failure_disk_mb: float = Field(
+        2000.0, gt=0, le=1e9, description="Megabytes that the saved bags may take. The oldest are deleted."
+    )
 
     @field_validator("*", mode="before")
     @classmethod

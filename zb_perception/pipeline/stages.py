@@ -17,6 +17,7 @@ from zb_perception.messages.cdr import stamp_ns
 from zb_perception.messages.serialized_image import SerializedImage
 from zb_perception.pipeline import Pipeline
 from zb_perception.pipeline.frames import Frame, Located
+from zb_perception.pipeline.loop_outputs import LoopOutputs
 from zb_perception.pipeline.outputs import MaskOutputs, Sink, TargetOutputs
 from zb_perception.pipeline.plausibility import check_depth_units
 from zb_perception.pipeline.settings import Settings
@@ -40,6 +41,10 @@ CAUSES = {
     "scene_moving": "the whole scene slides, so world_frame is not set or does not stand still, or TF is late",
     # Clusters are placed too roughly for a slow slide to be told from wind.
     "swaying": "the whole scene slides or sways, so there is wind, world_frame is not set or moves, or TF is late",
+    "miscalibrated": (
+        "static wood moves as the camera does, so the hand-eye calibration or the stamps are wrong; "
+        "run zb doctor on a bag"
+    ),
     "camera_too_fast": "the camera moves faster than max_speed",
     "misregistered": "depth does not line up with the colour image",
 }
@@ -124,6 +129,7 @@ class TargetStage:
 
     def __init__(self, target_frame: str, context: StageContext) -> None:
         self.context, self._outputs = context, TargetOutputs(context.sink, target_frame)
+        self._loop = LoopOutputs(context.sink, context.pipeline, target_frame, context.synchronizer.world_frame)
         self.veto = ""
         """A reason to give no target at all."""
         self.problem: Exception | None = NoDepthError("no depth has arrived")
@@ -141,7 +147,9 @@ class TargetStage:
                 raise ZbError(fault)
             with timed("depth_and_tf"):
                 view, target_from_camera = synchronizer.synchronize(header, topic, timeout)
-                check_depth_units(view.depth_m, pipeline.settings.min_range, pipeline.settings.max_range)
+                # The units were right when the claim began, and at its end all that shows may be very near.
+                if not ((claimed := pipeline.claimed) and claimed.state):
+                    check_depth_units(view.depth_m, pipeline.settings.min_range, pipeline.settings.max_range)
             with timed("targets"):
                 located = pipeline.locate(frame, view)
         except ZbError as error:
@@ -149,19 +157,23 @@ class TargetStage:
             if fault or isinstance(error, GeometryError) or not bridged:
                 # Its traceback would keep the frame alive.
                 self.problem, self.targets = type(error)(str(error)), []
+                self._loop.interrupt(header)
                 self._outputs.publish_no_targets(header)
             self._outputs.publish_in_image(header, frame, None)
             return None
         with timed("publish_targets"):
             self.problem, self._last_located = None, synchronizer.clock()
             self.frames_located += 1
+            self._loop.publish_claim(header, target_from_camera)
             self.targets = self._outputs.publish_targets(header, located, target_from_camera)
             self._outputs.publish_in_image(header, frame, located)
+            self._loop.publish_lists(frame.stamp_ns)
         return located
 
     def withdraw(self) -> None:
-        """Replace the last targets by empty messages, once."""
+        """Replace the last targets by empty messages, once, and abort the claim."""
         self.targets = []
+        self._loop.interrupt()
         self._outputs.withdraw()
 
     def trouble(self) -> str:

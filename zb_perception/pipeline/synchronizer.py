@@ -59,7 +59,7 @@ class FrameSynchronizer:
     """
 
     def __init__(self, settings: SyncSettings, clock: Callable[[], float] = time.monotonic) -> None:
-        self._settings, self.clock = settings, clock
+        self._settings, self.clock, self.world_frame = settings, clock, settings.world_frame
         self._preset = camera_preset(settings.camera_preset)
         self._changed, self._transforms = threading.Condition(), TfBuffer()
         self._info: Any = None
@@ -170,6 +170,13 @@ class FrameSynchronizer:
                     up = tree.look_up(root, frame, when_ns)[2, :3]
         plausibility.check_optical_frame(tree, frame, when_ns, up)
         return world, target
+
+    def world_from(self, frame: str, when_ns: int) -> np.ndarray:
+        """Return the 4x4 pose of any frame in the one that tracks are kept in. Raise `ZbError` if TF has none."""
+        with self._changed:
+            world = self.world_frame or (self._depths[-1].frame_id if self._depths else frame)
+            same = world.lstrip("/") == frame.lstrip("/")
+            return np.eye(4) if same else self._transforms.look_up(world.lstrip("/"), frame.lstrip("/"), when_ns)
 
     def parent_frames(self, frame: str) -> list[str]:
         """Return the frames above `frame` in the TF tree, nearest first."""

@@ -66,5 +66,6 @@ class Monitor:
             "frames_located": target_thread.stage.frames_located,
             "targets_offered": sum(not target.refusal for target in targets),
             "targets_withheld": sum(bool(target.refusal) for target in targets),
+            "hand_eye": target_thread.stage.context.pipeline.hand_eye.noticed or "no error noticed",
         }
         status.values.extend(KeyValue(key=key, value=str(value)) for key, value in values.items())

@@ -27,6 +27,7 @@ from zb_perception.ros.camera_input import CameraInput, input_topics
 from zb_perception.ros.diagnostics import Monitor
 from zb_perception.ros.mask_thread import MaskThread
 from zb_perception.ros.publishers import Publishers
+from zb_perception.ros.tap import Tap
 from zb_perception.ros.target_inputs import listen_to_planner, listen_to_sensors
 from zb_perception.ros.target_thread import TargetThread
 
@@ -95,9 +96,11 @@ class PerceptionNode(LifecycleNode):
     def _load(self) -> None:
         models, self._pipeline = load(self.settings)
         self._configured.callback(models.close)
-        self._models, self._results = models, Publishers(self)
+        self._tap = Tap(self, self.settings, self._configured)
+        self._pipeline.on_failure = self._tap.on_failure
+        self._models, self._results = models, Publishers(self, self._tap.recorder)
         self._configured.callback(self._results.close)
-        listen_to_planner(self, self._pipeline, self._configured)
+        listen_to_planner(self, self._tap, self._pipeline, self._results, self._configured)
         name = self.settings.model or "starter"
         self.get_logger().info(f"model {name} ({', '.join(models.classes)}) on {models.backend}")
         if models.gpu_fault:
@@ -107,6 +110,7 @@ class PerceptionNode(LifecycleNode):
         try:
             self._load()
         except Exception as error:  # rclpy would swallow it.
+            self._configured.close()
             self.failure = str(error) if isinstance(error, ZbError) else repr(error)
             return TransitionCallbackReturn.FAILURE
         self.failure = ""
@@ -124,9 +128,9 @@ class PerceptionNode(LifecycleNode):
         self._active.callback(mask_thread.stop)
         self._active.callback(target_thread.stop)
         images = input_topics(self, "image", camera_preset(settings.camera_preset))
-        camera = CameraInput(self, images, mask_thread.offer, self._steady)
+        camera = CameraInput(self, images, self._tap.images(mask_thread.offer), self._steady)
         self._active.callback(camera.close)
-        depth = listen_to_sensors(self, synchronizer, settings, self._steady, self._active)
+        depth = listen_to_sensors(self, self._tap, synchronizer, settings, self._steady, self._active)
         self._monitor = Monitor(mask_thread, camera, target_thread, depth)
         self.get_logger().info(f"listening on {camera.candidates}")
         return TransitionCallbackReturn.SUCCESS

@@ -34,11 +34,15 @@ Refusal = Literal[
     "camera_too_fast",
     "scene_moving",
     "swaying",
+    "miscalibrated",
     "unconfirmed",
     "stale",
     "done",
     "skipped",
 ]
+Abort = Literal["way_entered", "moved", "lost", "blind_timeout", "no_input", "unknown_id"]
+"""The refusals that only a claimed target has."""
+State = Literal["tracked", "blind", "offered", "skipped", "unverified", "removed", "still_there"]
 
 
 class RefusedError(Exception):
@@ -61,7 +65,7 @@ class Target:
     score: float
     instance: int | None
     """Its index in the frame's instances. None for a track that this frame does not show."""
-    refusal: Refusal | None = None
+    refusal: Refusal | Abort | None = None
     position: np.ndarray = field(default_factory=lambda: np.full(3, np.nan))
     """The cut, on the branch's centre line, or the cluster's centre."""
     rotation: np.ndarray = field(default_factory=lambda: np.eye(3))
@@ -78,6 +82,12 @@ class Target:
     """The wood that a cut's branch forks from."""
     id: str = ""
     seen_ns: int = 0
+    state: State | None = None
+    """Of a claimed target or an entry of the inventory, unless it has a refusal."""
+    stalk_diameter: float = np.nan
+    """Of the twig that bears a cluster, where it enters. NaN unless `stalk` is given."""
+    redness: float = np.nan
+    """A cluster's (red - green) / (red + green), from -1 to 1. NaN for a cut, or with no colour image."""
 
     @property
     def is_cut(self) -> bool:
@@ -108,9 +118,9 @@ class Target:
         """Return a copy with these fields changed."""
         return Target(**vars(self) | changes)
 
-    def refused(self, reason: Refusal | None) -> "Target":
+    def refused(self, reason: Refusal | Abort | None) -> "Target":
         """Return it with this refusal, unless it has one already."""
-        return self if self.refusal or not reason else self.replace(refusal=reason)
+        return self if self.refusal or not reason else self.replace(refusal=reason, state=None)
 
     def transformed(self, matrix: np.ndarray) -> "Target":
         """Return it in another frame. `matrix` is new_from_old, 4x4."""

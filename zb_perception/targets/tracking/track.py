@@ -6,12 +6,22 @@ import numpy as np
 
 from zb_perception.classes import RETAINED
 from zb_perception.targets import thresholds as limits
+from zb_perception.targets._kernels.vec3 import vec3
 from zb_perception.targets.settings import TargetSettings
+from zb_perception.targets.space.evidence import Evidence
 from zb_perception.targets.space.sweep import TargetView
-from zb_perception.targets.target import Refusal, Target
+from zb_perception.targets.target import Abort, Refusal, Target
 
 # What a branch bears is hidden in many views, so two sightings of it count until a reset.
 _LASTING: tuple[Refusal, ...] = ("carries_retained", "carries_fruit")
+AGAINST_THE_CUT: tuple[Refusal, ...] = (
+    *_LASTING,
+    "too_thick",
+    "class_contradicted",
+    "rival_chosen",
+    "second_cut",
+)
+"""The refusals that say that the wood must not be cut, and not merely that this view cannot tell."""
 _WELL_MEASURED = (None, "no_gravity", "model_lacks_retained", "synthetic_model")
 _OF_THE_VIEW = (None, "out_of_range", "poor_depth", "partly_hidden", "misregistered")
 
@@ -21,20 +31,27 @@ class Track:
 
     def __init__(self, track_id: str, first: Target) -> None:
         self.id, self.latest = track_id, first
+        self.place = vec3(first.position)
         self.sightings: deque[Target] = deque(maxlen=limits.SIGHTINGS)
         self.votes: deque[tuple[str, float]] = deque(maxlen=3 * limits.SIGHTINGS)
         self.views: list[TargetView] = []
         """The frames that have shown it, the latest first."""
-        self.objections: Counter[Refusal | None] = Counter()
+        self.objections: Counter[Refusal | Abort | None] = Counter()
         self.closed: Refusal | None = None
         """`done` or `skipped`."""
         self.offered: Target | None = None
         """The target as it was offered."""
+        self.removed = False
+        """Whether its branch or cluster has been seen to be gone."""
+        self.last_offer: tuple[Target, Evidence] | None = None
+        """Its latest offer and the frame of that, for as long as it may be claimed."""
+        self.refused: tuple[int, Refusal | Abort | None] = first.seen_ns, "unconfirmed"
+        """The stamp of the last frame that judged it, and what that frame had against it."""
 
     @property
     def decided(self) -> bool:
         """Whether it stands for a decision that must last until a reset, even if the poses drift."""
-        return bool(self.closed or self._lasting() or (self.offered and self.offered.class_name == "competitive"))
+        return bool(self.closed or self.lasting() or (self.offered and self.offered.class_name == "competitive"))
 
     def add(self, sighting: Target, certainty: float) -> None:
         """Take this frame's sighting."""
@@ -43,11 +60,13 @@ class Track:
         self.sightings.append(sighting)
         name = Counter(name for name, _ in self.votes if name != RETAINED).most_common(1)[0][0]
         self.latest = sighting.replace(id=self.id, class_name=name, refusal=None)
+        self.place = vec3(sighting.position)
 
     def _good(self) -> list[Target]:
         return [sighting for sighting in self.sightings if not sighting.refusal]
 
-    def _lasting(self) -> Refusal | None:
+    def lasting(self) -> Refusal | None:
+        """Return the refusal that stands until a reset, if it has one."""
         return next((reason for reason in _LASTING if self.objections[reason] >= 2), None)
 
     def velocity(self) -> np.ndarray | None:
@@ -65,9 +84,9 @@ class Track:
         offsets -= offsets.mean(0)
         return np.asarray(offsets.T @ offsets / len(offsets))
 
-    def refusal(self, settings: TargetSettings) -> Refusal | None:
+    def refusal(self, settings: TargetSettings) -> Refusal | Abort | None:
         """Return why its present sighting is withheld. The tracker judges motion, approach, rivals and decisions."""
-        if reason := self._lasting() or self.sightings[-1].refusal:
+        if reason := self.lasting() or self.sightings[-1].refusal:
             return reason
         if len(self._good()) < settings.confirm_frames:
             return "unconfirmed"

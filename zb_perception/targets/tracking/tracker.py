@@ -1,7 +1,7 @@
 """Targets over time, in a frame that stands still."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from zb_perception.targets.space.evidence import Evidence
 from zb_perception.targets.space.sweep import TargetView
 from zb_perception.targets.target import Refusal, Target
 from zb_perception.targets.tracking.ids import Ids, match
-from zb_perception.targets.tracking.track import Track
+from zb_perception.targets.tracking.track import AGAINST_THE_CUT, Track
 
 _MAX_VIEWS, _WIDE_GATES = 3, 2.5
 
@@ -44,7 +44,16 @@ def _distances(sightings: Sequence[Target], known: Sequence[Target]) -> np.ndarr
 def _closed_nearby(target: Target, closed: Sequence[Track]) -> Refusal | None:
     """Return `done` or `skipped` if the planner said so of this place, whichever track a second mask has given it."""
     distances = _distances([target], [track.latest for track in closed])[0] if closed else np.ones(1)
-    return closed[int(distances.argmin())].closed if distances.min() < 1 else None
+    if distances.min() < 1:
+        return closed[int(distances.argmin())].closed
+    return "done" if any(track.removed and _on_stub(target, track.latest) for track in closed) else None
+
+
+def _on_stub(target: Target, cut: Target) -> bool:
+    """Return whether a target lies on the stub that a cut has left, which is too short to show its direction."""
+    offset = target.position - cut.position
+    within = -cut.size[0] < offset @ cut.axis < limits.GATE_M
+    return bool(target.is_cut and within and length(across(offset, cut.axis)) < cut.diameter)
 
 
 def _work_order(targets: list[Target], start: np.ndarray) -> list[Target]:
@@ -57,6 +66,11 @@ def _work_order(targets: list[Target], start: np.ndarray) -> list[Target]:
     return ordered
 
 
+def _claim_ns(settings: TargetSettings) -> float:
+    """Return for how long an offer may be claimed. Its frame is kept for that time."""
+    return min(settings.max_age, limits.VIEW_SECONDS) * 1e9
+
+
 def _is_another_view(one: _Frame, other: _Frame) -> bool:
     motion = np.linalg.inv(one.evidence.world_from_camera) @ other.evidence.world_from_camera
     return bool(
@@ -65,41 +79,67 @@ def _is_another_view(one: _Frame, other: _Frame) -> bool:
 
 
 class Tracker:
-    """Gives each frame's targets their ids, and withholds those that the frames before speak against."""
+    """Gives each frame's targets their ids, and withholds those that the frames before speak against.
 
-    def __init__(self, ids: Ids) -> None:
-        self._ids, self._first_number = ids, 0
+    `calibrated` may widen or refuse a target, in the world frame, before it is offered.
+    """
+
+    def __init__(self, ids: Ids, calibrated: Callable[[Target, TargetSettings], Target]) -> None:
+        self._ids, self._first_number, self._calibrated = ids, 0, calibrated
         self._tracks: dict[str, Track] = {}
+        self._recent: dict[str, Track] = {}
+        """The tracks that were seen lately. The others cost a frame next to nothing."""
         self._frames: list[_Frame] = []
         """The latest frame, then those that were taken from other places."""
 
+    @property
+    def tracks(self) -> Mapping[str, Track]:
+        """The tracks by their ids."""
+        return self._tracks
+
     def reset(self) -> None:
         """Forget all tracks and decisions."""
-        self._tracks, self._frames = {}, []
+        self._tracks, self._recent, self._frames = {}, {}, []
         self._first_number = self._ids.number(self._ids.new())
 
-    def close(self, track_id: str, reason: Refusal) -> bool:
-        """Withhold a track until the next reset. Return whether there is one with this id."""
-        if track := self._tracks.get(track_id):
-            track.closed = reason
-        return track is not None
+    def close(self, track_id: str, reason: Refusal | None) -> None:
+        """Withhold a track until the next reset, or with None let it be offered again."""
+        track = self._tracks[track_id]
+        track.closed, track.last_offer, track.removed = reason, None, False
 
-    def _forget(self, now_ns: int) -> None:
+    def mark(self, worked: Target, *, removed: bool) -> None:
+        """Record whether a target has been seen to be gone. If so, its track stays at the place of the work."""
+        track = self._tracks[worked.id]
+        track.removed = removed
+        if removed:
+            track.latest, track.place = worked.replace(state=None), vec3(worked.position)
+
+    def withdraw_offers(self) -> None:
+        """Let nothing be claimed until it is offered again."""
+        for track in self._recent.values():
+            track.last_offer = None
+
+    def _forget(self, now_ns: int, settings: TargetSettings) -> None:
         frames = [frame for frame in self._frames if 0 < now_ns - frame.stamp_ns <= limits.VIEW_SECONDS * 1e9]
         if len(frames) > 2 and not _is_another_view(frames[1], frames[2]):
             del frames[1]
         self._frames = frames[:_MAX_VIEWS]
         recent = [frame.evidence for frame in self._frames]
-        kept = [
-            track
-            for track in self._tracks.values()
-            if abs(now_ns - track.latest.seen_ns) < limits.REMEMBER_SECONDS * 1e9 or track.decided or track.offered
-        ]
-        if len(kept) > limits.MAX_TRACKS:
-            kept.sort(key=lambda track: track.decided)
-        self._tracks = {track.id: track for track in kept[-limits.MAX_TRACKS :]}
-        for track in kept:
+        for track in list(self._recent.values()):
             track.views = [view for view in track.views if view.evidence in recent]
+            if track.last_offer and not 0 < now_ns - track.last_offer[0].seen_ns <= _claim_ns(settings):
+                track.last_offer = None
+            if abs(now_ns - track.latest.seen_ns) >= limits.REMEMBER_SECONDS * 1e9:
+                track.views, track.last_offer = [], None
+                del self._recent[track.id]
+                if not (track.decided or track.offered or len(track.votes) >= settings.confirm_frames):
+                    del self._tracks[track.id]
+        if len(self._tracks) > limits.MAX_TRACKS:
+            # A hundredth goes at once, so that not every frame sorts them.
+            ranked = sorted(self._tracks.values(), key=lambda track: (track.decided, bool(track.offered)))
+            for track in ranked[: len(ranked) - limits.MAX_TRACKS + limits.MAX_TRACKS // 100]:
+                del self._tracks[track.id]
+                self._recent.pop(track.id, None)
 
     def _associate(self, sightings: list[Target], tracks: list[Track]) -> dict[int, Track]:
         """Pair sightings with tracks. A decided track that finds none in its gate takes a new one from further away."""
@@ -108,7 +148,8 @@ class Tracker:
         distances = _distances(sightings, [track.latest for track in tracks])
         pairs = match(distances)
         distances[list(pairs)] = np.inf
-        distances[:, [n for n, track in enumerate(tracks) if not track.decided or n in pairs.values()]] = np.inf
+        reaches = [track.decided and not track.removed for track in tracks]
+        distances[:, [n for n, track in enumerate(tracks) if n in pairs.values() or not reaches[n]]] = np.inf
         return {row: tracks[column] for row, column in (pairs | match(distances / _WIDE_GATES)).items()}
 
     def _new_track(self, name: str, sighting: Target) -> Track:
@@ -152,10 +193,16 @@ class Tracker:
         for track in seen:
             target = track.latest.replace(covariance=track.latest.covariance + track.scatter())
             target = target.refused(_closed_nearby(target, closed) or track.refusal(settings) or motion.get(track.id))
+            target = self._calibrated(target, settings)
             targets.append(target if target.refusal else with_approach(target, track.views, settings))
         earlier = [track.offered for track in nearby if track.offered and track.offered.is_cut]
         targets = settle_conflicts(targets, earlier)
         for track, target in zip(seen, targets, strict=True):
+            track.refused = frame.stamp_ns, target.refusal
+            if not target.refusal:
+                track.last_offer = with_pose_error(target, settings), frame.evidence
+            elif target.refusal in AGAINST_THE_CUT:
+                track.last_offer = None
             # Once a limb has been offered as a competitor, its rival stays spared whatever either is called later.
             if not target.refusal and not (track.offered and track.offered.class_name == "competitive"):
                 track.offered = target
@@ -174,12 +221,15 @@ class Tracker:
 
         `names` are the instances' ids, and `up` is in the optical frame.
         """
-        self._forget(stamp_ns)
+        self._forget(stamp_ns, settings)
         eye, frame = world_from_camera[:3, 3], _Frame(stamp_ns, self._evidence(scene, world_from_camera, up, settings))
         found = [(target.replace(seen_ns=stamp_ns), own) for target, own in measure(scene, up, settings)]
         located = [(target, own) for target, own in found if target.located]
         sightings = [target.transformed(world_from_camera) for target, _ in located]
-        nearby = [t for t in self._tracks.values() if math.dist(t.latest.position, eye) < 2 * settings.max_range]
+        place, reach_m = vec3(eye), 2 * settings.max_range
+        nearby = [track for track in self._tracks.values() if math.dist(track.place, place) < reach_m]
+        # What shows where a cluster has gone is another one, which that hid.
+        nearby = [track for track in nearby if track.latest.is_cut or not track.removed]
         pairs, seen = self._associate(sightings, nearby), []
         for number, (sighting, (local, own)) in enumerate(zip(sightings, located, strict=True)):
             track = pairs.get(number) or self._new_track(names[own[0]], sighting)
@@ -188,6 +238,7 @@ class Tracker:
             track.add(sighting, scene.instances.trust(own[0]).certainty)
             track.views.insert(0, TargetView(frame.evidence, local, own))
             self._ids.rename(names[own[0]], track.id)
+            self._recent[track.id] = track
             seen.append(track)
         targets = self._judge(seen, nearby, frame, settings) + _stale([t for t in nearby if t not in seen], frame)
         self._frames.insert(0, frame)
@@ -206,6 +257,7 @@ def _stale(unseen: Sequence[Track], frame: _Frame) -> list[Target]:
     for track in tracks:
         if track.latest.is_cut and _now_retained(frame.evidence.scene, track.latest.transformed(camera_from_world)):
             track.votes.append((RETAINED, 1))
+            track.refused = frame.stamp_ns, "class_unsure"
     return [track.latest.replace(instance=None, refusal=track.closed or "stale") for track in tracks]
 
 

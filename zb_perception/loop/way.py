@@ -1,0 +1,106 @@
+"""Watching a way that has been seen to be free, for whatever comes into it.
+
+As the camera nears, the way can no longer be proved free: it leaves the image, and is too near for depth. So each frame
+is held against an earlier one, and must show nothing in or before the way that a still scene does not explain.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from zb_perception.geometry.vectors import transformed
+from zb_perception.loop import thresholds as limits
+from zb_perception.loop.sight import COLOUR_UNITS, Sight
+from zb_perception.targets import thresholds as target_limits
+from zb_perception.targets._kernels import rays
+from zb_perception.targets.settings import TargetSettings
+from zb_perception.targets.space.approach import tool_sweep
+from zb_perception.targets.space.grids import box
+from zb_perception.targets.target import Abort, Refusal, Target
+
+# Colour is compared on every second cell, with whatever lies in a square of this many.
+_STRIDE, _WINDOW, _MAX_DEPTHS = 2, 7, 24
+
+
+def _span(sight: Sight, target: Target, settings: TargetSettings) -> tuple[np.ndarray, np.ndarray]:
+    """Return the depths at which each cell's ray enters and leaves the way. Both are 0 if it does not cross it."""
+    evidence, world_from_target = sight.evidence, np.eye(4)
+    world_from_target[:3] = np.c_[target.rotation, target.position]
+    to_target, flags = np.linalg.inv(sight.camera_from_world @ world_from_target), np.zeros(evidence.size_hw, np.uint8)
+    rows = rays.cast(
+        evidence.rays, flags.astype(np.float32), flags, flags, to_target, tool_sweep(target, settings), 0.0
+    )
+    rows = rows[rows[:, 3] > 0]
+    index, shown = sight.cells(
+        sight.project(transformed(evidence.world_from_camera, np.insert(rows[:, :2], 2, 1, 1)))[0]
+    )
+    span = np.zeros((2, *evidence.size_hw), np.float32)
+    span[:, index[0], index[1]] = rows[:, 2:4].T * shown
+    return span[0], span[1]
+
+
+def _new_readings(now: Sight, then: Sight, cells: np.ndarray, tolerance_m: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `cells` whose readings lie where the earlier frame had nothing, and those that it did not show."""
+    evidence, new, unseen = now.evidence, np.zeros_like(cells), np.zeros_like(cells)
+    points = transformed(evidence.world_from_camera, evidence.rays[cells] * evidence.readings_m[cells][:, None])
+    places, depths_m = then.project(points)
+    index, shown = then.cells(places)
+    nearest_m = cv2.erode(then.evidence.readings_m, box(_WINDOW), borderType=cv2.BORDER_REPLICATE)
+    new[cells], unseen[cells] = shown & (nearest_m[index] > depths_m + 2 * tolerance_m), ~shown
+    return new, unseen
+
+
+def _new_colours(now: Sight, then: Sight, nearest_m: float) -> np.ndarray:
+    """Return the cells whose colour the earlier frame has nowhere along their ray, from `nearest_m` to infinity."""
+    if now.colours is None or then.colours is None:
+        return np.ones(now.evidence.size_hw, bool)
+    grid = np.s_[::_STRIDE, ::_STRIDE]
+    colours = cv2.blur(now.colours, (3, 3))[grid].reshape(-1, 3)
+    directions = now.evidence.rays[grid].reshape(-1, 3) @ now.evidence.world_from_camera[:3, :3].T
+    low, high = cv2.erode(then.colours, box(_WINDOW)), cv2.dilate(then.colours, box(_WINDOW))
+    parallax = math.dist(now.camera_position, then.camera_position) / nearest_m / target_limits.CELL_RADIANS
+    left, gain = np.arange(len(colours)), None
+    for inverse in np.linspace(1e-3, 1 / nearest_m, min(math.ceil(parallax / _WINDOW) + 1, _MAX_DEPTHS)):
+        index, shown = then.cells(then.project(now.camera_position + directions[left] / inverse)[0])
+        if gain is None:
+            most = limits.MAX_GAIN_LOG / COLOUR_UNITS
+            gain = np.median((colours - then.colours[index])[::7], 0).clip(-most, most)
+        found = colours[left] - gain
+        left = left[shown & (np.maximum(low[index] - found, found - high[index]) > 1).any(1)]
+    changed = np.zeros(now.evidence.rays[grid].shape[:2], np.uint8)
+    changed.flat[left] = 1
+    return cv2.resize(changed, now.evidence.size_hw[::-1], interpolation=cv2.INTER_NEAREST).view(bool)
+
+
+def _intrudes(changed: np.ndarray, in_way: np.ndarray, behind: np.ndarray | None = None) -> bool:
+    """Return whether a large patch of `changed` cells reaches `in_way`, and is not measured to be `behind` it."""
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(changed.view(np.uint8))
+    inside = np.bincount(labels[changed & in_way], minlength=count)
+    suspect = (stats[:, cv2.CC_STAT_AREA] >= limits.MIN_INTRUDER_CELLS) & (inside >= target_limits.SPECK_CELLS)
+    if behind is not None:
+        suspect &= np.bincount(labels[changed & in_way & behind], minlength=count) < limits.BEHIND_SHARE * inside
+    return bool(suspect.any())
+
+
+def intrusion(now: Sight, then: Sight, target: Target, settings: TargetSettings) -> Abort | Refusal | None:
+    """Return why the way to a target, in the world frame, is no longer free, or None. It was free in `then`."""
+    readings_m, depth_m = now.evidence.readings_m, max(float(now.project(target.position)[1]), settings.jaw_length)
+    (enters, leaves), tolerance_m = _span(now, target, settings), now.sensor.tolerance(depth_m)
+    heights, crosses = now.heights(target), leaves > 0
+    read = (readings_m > 0) & (readings_m < depth_m + limits.PATCH_M) & ~now.tool
+    new, unseen = _new_readings(now, then, read & (heights > tolerance_m), tolerance_m)
+    new |= unseen & (readings_m > enters) & crosses
+    if not now.is_too_near(target, settings):
+        new |= (readings_m == 0) & ~now.tool
+    if _intrudes(new, readings_m < leaves):
+        return "way_entered"
+    changed = _new_colours(now, then, depth_m / 2) & ~now.tool
+    if now.colours is None:
+        changed &= (readings_m == np.inf) & ~(cv2.erode(then.evidence.readings_m, box(_WINDOW)) == np.inf)
+    if _intrudes(changed, crosses, (readings_m > leaves) & (readings_m < np.inf)):
+        return "way_entered"
+    # What crept in, or what was too thin to measure from afar, is no change. It must be within the tool's own size.
+    enters, leaves = _span(now, target, settings.model_copy(update={"clearance": 0.0}))
+    inside = read & (readings_m > enters) & (readings_m < leaves) & (heights > target_limits.THORN_M + tolerance_m)
+    return "no_approach" if np.count_nonzero(inside) >= limits.MIN_OBSTACLE_CELLS else None
