@@ -1,38 +1,169 @@
-"""A planner that takes the next cut, acts on it, and tells the node. For picks, subscribe to pick_targets."""
+"""A whole loop: scan, claim, approach, cut or pick, check, look again.
 
+zb sim -- python examples/planner.py [--next-views 0]
+"""
+
+import argparse
 import contextlib
+import math
+from collections import Counter
+from collections.abc import Iterator
 
+import numpy as np
 import rclpy
 from rclpy.executors import ExternalShutdownException
-from rclpy.node import Node
-from std_msgs.msg import String
-from vision_msgs.msg import Detection3D, Detection3DArray
+from rclpy.utilities import remove_ros_args
+from robot import Arm, Perception, Target
+
+from zb_perception.geometry.vectors import across, degrees_between, length, unit
+
+APPROACH_M = 0.12  # The node's approach_length: only so much of the way has been seen to be free.
+SCAN_RANGE_M, COLUMN_M = 0.5, 0.3
+# The simulator takes one frame a move, so these set how often the node gets a say.
+STEP_M, STEP_DEGREES, FEED_STEPS = 0.05, 12, 3
+DWELL_FRAMES, RISE_M = 5, 0.025
+TRIES = 3  # Claims of one target.
 
 
-class Planner(Node):
-    def __init__(self) -> None:
-        super().__init__("planner")
-        self.handled: set[str] = set()
-        self.done = self.create_publisher(String, "zb_perception/done", 10)
-        self.skip = self.create_publisher(String, "zb_perception/skip", 10)
-        # A queue of one: after a slow motion, only the newest targets count.
-        self.create_subscription(Detection3DArray, "zb_perception/prune_targets", self.on_targets, 1)
+def pose_from(position: np.ndarray, z: np.ndarray, about_x: np.ndarray) -> np.ndarray:
+    x = unit(across(about_x, unit(z)))
+    return np.vstack([np.column_stack([x, np.cross(unit(z), x), unit(z), position]), (0, 0, 0, 1)])
 
-    def on_targets(self, message: Detection3DArray) -> None:
-        # A message that was already on its way can still hold the target just handled.
-        target = next((target for target in message.detections if target.id not in self.handled), None)
-        if target is not None and self.done.get_subscription_count():
-            self.handled.add(target.id)
-            (self.done if self.cut(target, message.header.frame_id) else self.skip).publish(String(data=target.id))
 
-    def cut(self, target: Detection3D, frame: str) -> bool:
-        """Move the tool along the pose's +Z here, and close the jaws. Return False if the arm cannot."""
-        place = target.results[0].pose.pose.position
-        print(f"cut {target.id} at {place.x:.3f} {place.y:.3f} {place.z:.3f} in {frame}", flush=True)
+def shifted(pose: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    return pose_from(pose[:3, 3] + shift, pose[:3, 2], pose[:3, 0])
+
+
+def scan(area: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield camera poses up and down the work area.
+
+    Rising shows the level wires that stereo misses. Turning and rolling show a wrong hand-eye calibration.
+    """
+    columns = math.ceil(area[1] / COLUMN_M)
+    heights = np.arange(STEP_M - area[2] / 2, area[2] / 2, STEP_M)
+    for number, side in enumerate(np.linspace(1, -1, columns)):
+        y = side * area[1] / 2 * (1 - 1 / columns)
+        for z in heights[:: (-1) ** number]:
+            eye, focus = np.array([-SCAN_RANGE_M, y + 0.12 * side, 0.8 * z]), np.array([0, y, z])
+            yield pose_from(eye, focus - eye, np.array([0, -1, 0.2 * side]))
+
+
+class Planner:
+    def __init__(self, arm: Arm, perception: Perception) -> None:
+        self.arm, self.perception = arm, perception
+        self.tries = Counter[str]()
+        self.closed: set[str] = set()
+        self.views: dict[str, Target] = {}
+        """The best view that the node has proposed for each withheld id."""
+
+    def say(self, text: str) -> None:
+        stamp = self.arm.arrived.header.stamp
+        print(f"{stamp.sec + stamp.nanosec / 1e9:7.1f} s  {text}", flush=True)
+
+    def run(self, next_views: int) -> None:
+        for pose in scan(self.arm.work_area):
+            if self.arm.command("move_camera", pose):
+                self.work(pose)
+        self.say("scanned")
+        for _ in range(next_views):
+            if not self.views:
+                break
+            view = self.views.pop(max(self.views, key=lambda target_id: self.views[target_id].score))
+            self.say(f"look again for {view.id}, {view.says}")
+            if self.dwell(view.pose):
+                self.work(view.pose)
+
+    def dwell(self, pose: np.ndarray) -> bool:
+        """Rise to a camera pose, and stay until targets can be confirmed."""
+        self.arm.command("move_camera", shifted(pose, np.array([0, 0, -RISE_M])))
+        return all(self.arm.command("move_camera", pose) for _ in range(DWELL_FRAMES - 1))
+
+    def in_work_area(self, target: Target) -> bool:
+        return target.pose is not None and bool((abs(target.pose[:3, 3]) < self.arm.work_area / 2 + 0.01).all())
+
+    def work(self, view: np.ndarray) -> None:
+        """Take all that is offered from this camera pose, and note where to look for the rest."""
+        while target := next(filter(self.wanted, self.perception.hear(f"{self.arm.job}_targets")), None):
+            self.tries[target.id] += 1
+            self.views.pop(target.id, None)
+            closed = self.take(target)
+            self.dwell(view)
+            self.check(target.id, closed)
+        withheld = {target.id for target in self.perception.hear("refused_targets") if self.wanted(target)}
+        for proposal in self.perception.hear("next_views"):
+            if proposal.id in withheld and proposal.score >= self.views.get(proposal.id, proposal).score:
+                self.views[proposal.id] = proposal
+
+    def wanted(self, target: Target) -> bool:
+        return self.in_work_area(target) and self.tries[target.id] < TRIES and target.id not in self.closed
+
+    def goal(self, target_id: str) -> np.ndarray | None:
+        """Return where the tool is to close, by this frame's word on the claim. None means abort."""
+        for claimed in self.perception.hear("claimed_target"):
+            if claimed.id == target_id and claimed.says.startswith("state:"):
+                # A picker stops at the berries.
+                return shifted(claimed.pose, -claimed.pose[:3, 2] * claimed.size[2] / 2 * (self.arm.job == "pick"))
+            self.say(f"abort {claimed.id}, {claimed.says}")
+        return None
+
+    def take(self, target: Target) -> bool:
+        """Claim a target, go in, close the tool and come out. Return whether the tool has closed."""
+        self.say(f"claim {target.id}")
+        self.perception.tell("claim", target.id)
+        closed = False
+        if self.line_up(target):
+            start = self.arm.tool_pose
+            if closed := self.feed(target.id):
+                self.arm.command("close")
+                self.perception.tell("done", target.id)
+                self.closed.add(target.id)
+                self.say(f"{'cut' if self.arm.job == 'prune' else 'picked'} {target.id}")
+            self.arm.command("feed_tool", start)
+        self.perception.tell("claim", "")
+        return closed
+
+    def line_up(self, target: Target) -> bool:
+        """Bring the tool to the start of its way, in steps that keep the target in view."""
+        tool, goal = self.arm.tool_pose, target.pose
+        far_m = length(goal[:3, 3] - APPROACH_M * goal[:3, 2] - tool[:3, 3])
+        steps = math.ceil(max(far_m / STEP_M, degrees_between(tool[:3, 2], goal[:3, 2]) / STEP_DEGREES, 2))
+        for left in range(steps, 0, -1):
+            tool, start = self.arm.tool_pose, shifted(goal, -APPROACH_M * goal[:3, 2])
+            between = tool + (start - tool) / left
+            if not self.arm.command("move_tool", pose_from(between[:3, 3], between[:3, 2], goal[:3, 0])):
+                self.say(f"the arm cannot get to {target.id}")
+                return False
+            if (goal := self.goal(target.id)) is None:
+                return False
         return True
+
+    def feed(self, target_id: str) -> bool:
+        """Go straight in, for as long as the claim holds."""
+        for back_m in np.linspace(APPROACH_M, 0, FEED_STEPS + 1)[1:]:
+            goal = self.goal(target_id)
+            if goal is None or not self.arm.command("feed_tool", shifted(goal, -back_m * goal[:3, 2])):
+                return False
+        return self.goal(target_id) is not None
+
+    def check(self, target_id: str, closed: bool) -> None:
+        """Ask whether the work is done, and have the target offered again if it is not."""
+        if closed:
+            state = {target.id: target.says for target in self.perception.hear("inventory")}.get(target_id)
+            self.say(f"check {target_id}, {state}")
+            if state == "state:still_there" and self.tries[target_id] < TRIES:
+                self.closed.remove(target_id)
+                self.perception.tell("retry", target_id)
+                self.arm.command("wait")
+        elif self.tries[target_id] == TRIES:
+            self.perception.tell("skip", target_id)
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--next-views", type=int, default=12, help="how many to try after the scan; 0 for none")
+    options = parser.parse_args(remove_ros_args()[1:])
     rclpy.init()
     with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
-        rclpy.spin(Planner())
+        node = rclpy.create_node("planner")
+        arm = Arm(node)
+        Planner(arm, Perception(node, arm)).run(options.next_views)

@@ -14,6 +14,8 @@ from zb_training.synth.textures import MOTTLE
 
 BODY_RADIUS_M, BODY_LENGTH_M = 0.025, 0.12
 JAW_WIDTH_M, JAW_THICKNESS_M, JAW_LENGTH_M, JAW_TIP_M, BLADE_M = 0.04, 0.008, 0.06, 0.01, 0.003
+BLADE_GAP_M = 0.012
+"""The room that these jaws need between a branch and its parent, since they always open fully."""
 SUCTION_M = 0.025
 """How far before its mouth a picker takes hold of berries."""
 STROKE_M = 0.12

@@ -7,11 +7,13 @@ from scipy.spatial import cKDTree
 
 from zb_perception.geometry.vectors import length, transformed, unit
 from zb_training.sim.solids import SPACING_M, Kind, Solids
+from zb_training.sim.tool import BLADE_GAP_M
 from zb_training.synth import parts as columns
 from zb_training.synth.orchard import Orchard
 from zb_training.synth.parts import FIRST_OBJECT, FOLIAGE, HARDWARE, Parts
 from zb_training.synth.pruning_rules import UP
 from zb_training.synth.tree import Branch
+from zb_training.synth.truth import true_cut
 
 ARM_REACH_M = 1.3
 """From the middle of the work area."""
@@ -42,6 +44,12 @@ class Tree:
             for one in orchard.clusters
         ]
         self.numbers = {branch: number for number, branch in enumerate(self.branches)}
+        self.cuts = {
+            number: cut
+            for number, branch in enumerate(self.branches)
+            if branch.class_name != "retained" and (cut := true_cut(branch, blade_gap=BLADE_GAP_M))
+        }
+        """The true cuts of the interfering branches."""
         self.left_m = np.full(len(self.branches) + len(self.clusters), np.inf)
         """How much of each object's length is left. Negative if it is gone."""
         parts = orchard.parts.placed(pose[:3, :3].T, pose[:3, 3], np.ones(3))

@@ -23,12 +23,14 @@ from zb_training.synth.render import Rendering, Stage
 from zb_training.synth.sites import looking
 
 type Season = Literal["winter", "summer"]
-WORK_AREAS_M = {"winter": (0.4, 0.9, 0.6), "summer": (0.3, 0.5, 0.4)}
+WORK_AREA_M = np.array([0.4, 0.9, 0.6])
 """The box in which the robot works from one stand: its depth, width and height."""
 SPEED_M_S, FRAME_SECONDS, CLOSING_SECONDS = 0.12, 0.1, 0.5
+START_SECONDS = 1000.0
+"""A stamp of zero would mean none."""
 _TURNING_RADIUS_M = 0.6
 """A turn takes as long as what is this far from the camera needs to pass at SPEED_M_S."""
-_HOUSING_M, _SWAY_HZ, _START_SECONDS = 0.04, 0.7, 1000.0
+_HOUSING_M, _SWAY_HZ = 0.04, 0.7
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class Faults:
     angle_degrees: float = 0
     delay_seconds: float = 0
     """By how much TF's poses lag behind the images with their stamp."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not 0 <= value < np.inf:
+                raise ZbError(f"expected {name} of 0 or more, got {value}")
 
 
 class Frame(NamedTuple):
@@ -111,10 +118,10 @@ class World:
         orchard = Orchard(seed, number, Choices(size_hw, season, True, (0.47, 0.7)))
         optics, errors, self.rng = np.random.default_rng([seed, number, 200]).spawn(3)
         self.tree, self.tool, self.faults = Tree(orchard), Tool(has_jaws=season == "winter"), faults or Faults()
-        self.season, self.work_area_m = season, np.array(WORK_AREAS_M[season])
-        self.seconds = self.start_seconds = _START_SECONDS
+        self.seconds = START_SECONDS
         self.contacts: list[Contact] = []
         self._camera, self._textures = WristCamera(orchard, self.tool, optics), orchard.textures
+        self.camera = self._camera.intrinsics
         shift, axis, self._wind = unit(errors.normal(size=(3, 3)) * [(1, 1, 1), (1, 1, 1), (1, 1, 0)])
         self.hand_eye_error = np.eye(4)
         """The true camera's pose in the frame that TF gives for it."""
@@ -131,6 +138,10 @@ class World:
     def sway(self) -> np.ndarray:
         """How far the tree is from its rest."""
         return self._wind * self.faults.sway_m * np.sin(2 * np.pi * _SWAY_HZ * self.seconds)
+
+    @property
+    def true_camera_pose(self) -> np.ndarray:
+        return self._wrist @ WRIST_FROM_CAMERA @ self.hand_eye_error
 
     def set_glove(self, glove: Parts | None) -> None:
         """Put a hand into the scene, or take it away."""
@@ -168,12 +179,13 @@ class World:
                     raise RefusedMoveError(f"{Kind(blocking.kinds[0]).name.lower()} is in the way")
             solids = solids.where(solids.kinds == Kind.GLOVE)
         turn = Rotation.from_matrix(before[:3, :3].T @ after[:3, :3]).magnitude()
-        self._wait(max((length(after[:3, 3] - before[:3, 3]) + turn * _TURNING_RADIUS_M) / SPEED_M_S, FRAME_SECONDS))
+        self.wait(max((length(after[:3, 3] - before[:3, 3]) + turn * _TURNING_RADIUS_M) / SPEED_M_S, FRAME_SECONDS))
         self._note_contacts(solids.where(solids.kinds != Kind.LEAF), tool_pose)
         self._wrist, self.tool_pose = wrist, tool_pose
         self._path[-1] = self.seconds, wrist
 
-    def _wait(self, seconds: float) -> None:
+    def wait(self, seconds: float = FRAME_SECONDS) -> None:
+        """Let time pass."""
         self.seconds += float(seconds)
         self._path = [*self._path[-20:], (self.seconds, self._wrist)]
         if self.faults.sway_m:
@@ -198,7 +210,7 @@ class World:
         for number, arc in taken:
             self.tree.remove(number, arc)
             self._stage = None
-        self._wait(CLOSING_SECONDS)
+        self.wait(CLOSING_SECONDS)
         return taken
 
     def _wrist_at(self, seconds: float) -> np.ndarray:
@@ -209,10 +221,10 @@ class World:
         """Take a frame now, at the moment at which the last move arrives."""
         if self._stage is None:
             self._stage = Stage(self.tree.parts(self.sway) + (self._glove or Parts()), self._textures)
-        true_pose = self._wrist @ WRIST_FROM_CAMERA @ self.hand_eye_error
+        true_pose = self.true_camera_pose
         rgb, depth_m, exact = self._camera.shoot(self._stage, true_pose, np.linalg.inv(self.tool_pose) @ true_pose)
         reported = self._wrist_at(self.seconds - self.faults.delay_seconds) @ WRIST_FROM_CAMERA
-        return Frame(self.seconds, rgb, depth_m, self._camera.intrinsics, reported, true_pose, exact)
+        return Frame(self.seconds, rgb, depth_m, self.camera, reported, true_pose, exact)
 
 
 def _checked(pose: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ class Cut(NamedTuple):
     arc: float
 
 
-def true_cut(branch: Branch, stub_length: float = STUB_LENGTH_M) -> Cut | None:
+def true_cut(branch: Branch, stub_length: float = STUB_LENGTH_M, blade_gap: float = BLADE_GAP_M) -> Cut | None:
     """Return the cut `stub_length` from the parent's bark, or further out if the fork is too narrow for a blade."""
     assert branch.parent is not None
     arcs = np.arange(0, min(branch.arc[-1], 0.25), 0.0002)
@@ -33,7 +33,7 @@ def true_cut(branch: Branch, stub_length: float = STUB_LENGTH_M) -> Cut | None:
     distances, places = distance_to_line(branch.at(arcs), branch.parent.points[first : branch.fork + 14])
     above_bark = distances - np.interp(first + places, np.arange(len(branch.parent.radii)), branch.parent.radii)
     bark_arc = arcs[np.argmax(above_bark > 0)]
-    free = (arcs >= bark_arc + stub_length) & (above_bark - branch.radius_at(arcs) >= BLADE_GAP_M)
+    free = (arcs >= bark_arc + stub_length) & (above_bark - branch.radius_at(arcs) >= blade_gap)
     if not free.any():
         return None
     arc = arcs[free.argmax()]

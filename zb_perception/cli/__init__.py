@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from zb_perception import __version__
-from zb_perception.cli import bags, data, robot, synth, training
+from zb_perception.cli import bags, data, robot, sim, synth, training
 from zb_perception.cli.common import printable
 from zb_perception.cli.help import CommandsByJob
 from zb_perception.common.memory import keep_freed_memory
@@ -43,6 +43,7 @@ def _root(
 
 app.command()(robot.demo)
 app.command()(bags.doctor)
+app.command()(sim.sim)
 app.command()(synth.synth)
 app.command()(training.train)
 app.command()(training.export)

@@ -5,7 +5,7 @@ from typing import Any
 from typer.core import TyperGroup
 
 JOBS = {
-    "Try it": ("demo", "predict"),
+    "Try it": ("demo", "predict", "sim"),
     "Prepare data": ("data", "synth"),
     "Train and judge a model": ("train", "export", "eval", "info", "explain", "ablate"),
     "Run on a robot": ("doctor", "node", "engine", "dds-profile"),
