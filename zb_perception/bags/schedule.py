@@ -80,15 +80,23 @@ def _on_the_cameras_clock(index: Index, colour: np.ndarray) -> tuple[np.ndarray,
     return np.where(on_clock & (stamps_ns > 0), stamps_ns, index.recorded_ns - lead_ns), lead_ns
 
 
-def schedule(index: Index, timeless: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def schedule(index: Index, timeless: np.ndarray, answers: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Return the indices of the messages in the order of playing, and the time at which each of them is played.
 
-    The messages that `timeless` [N] marks come first. Times never go back, and are near the recorder's.
+    The messages that `timeless` [N] marks come first. Times never go back, and are near the recorder's. The
+    first `answers` streams answer the camera's frames, so they keep the order of recording and come after those frames.
     """
+    late = index.streams < answers
+    index = index._replace(
+        streams=np.where(late, 0, index.streams),
+        stamps_ns=np.where(late, 0, index.stamps_ns),
+        checksums=np.where(late, np.arange(len(late)), index.checksums),
+    )
     colour = np.flatnonzero(index.streams == index.streams.max())
     times_ns, lead_ns = _on_the_cameras_clock(index, colour)
     numbers = _pass_numbers(times_ns, index.recorded_ns, colour)
     times_ns[colour] += _COLOUR_DELAY_NS
+    times_ns[late] += _COLOUR_DELAY_NS + 1
     order = np.lexsort((index.checksums, index.streams, times_ns, numbers, ~timeless))
     played_ns, start = np.zeros(len(order), np.int64), int(timeless.sum())
     for part in np.split(np.arange(start, len(order)), np.flatnonzero(np.diff(numbers[order[start:]])) + 1):

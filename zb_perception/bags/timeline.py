@@ -4,7 +4,7 @@ import sqlite3
 import struct
 import zlib
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -44,9 +44,14 @@ class Timeline:
     files hold before their turn wait on disk, so memory grows only with an index of them. Close it after use.
     """
 
-    def __init__(self, bag: Bag, camera: CameraTopics, namespace: str | None = None) -> None:
+    def __init__(
+        self, bag: Bag, camera: CameraTopics, namespace: str | None = None, planner: Iterable[str] = ()
+    ) -> None:
+        """`planner` are further topics, which are played in the order of recording, whatever their stamps."""
         self._bag, self._camera = bag, camera
-        names = find_tf(bag.topics, camera.image, namespace)
+        names = {name: name for name in planner}
+        self._answers = len(names)
+        names |= find_tf(bag.topics, camera.image, namespace)
         infos = [name for name in camera.depth_infos if name in bag.topics and bag.topics[name].type_name == INFO_TYPE]
         for name in filter(None, (*infos, camera.camera_info, camera.depth, camera.image)):
             names[name] = names.pop(name, name)
@@ -59,7 +64,7 @@ class Timeline:
         self._waiting.execute("CREATE TABLE messages (position INTEGER PRIMARY KEY, ros1, data)")
         with _scratch_errors():
             self._index = self._read_index()
-        self._order, self._played_ns = schedule(self._index, self._timeless())
+        self._order, self._played_ns = schedule(self._index, self._timeless(), self._answers)
 
     def _entries(self) -> Iterator[tuple[int, Entry]]:
         return enumerate(entry for entry in self._bag if entry.topic in self._numbers)

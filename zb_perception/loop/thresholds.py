@@ -33,8 +33,9 @@ BLIND_DRIFT_M_S = 0.001  # How fast the deviation of a blind target grows, as th
 BRIGHTNESS_LOG = 0.4  # The change in log brightness that shade explains.
 HUE_LOG = 0.1  # The change in the log ratio of two colours that noise and compression explain.
 MAX_GAIN_LOG = 0.2  # The change of a whole image that automatic exposure explains.
-MIN_INTRUDER_CELLS = 40  # A smaller change is a matcher's slip or a thorn. A fingertip at 0.5 m is twice this.
-MIN_OBSTACLE_CELLS = 16  # Fewer readings in a way that has been seen to be free are a matcher's slip.
+NEW_COLOUR_CELLS = 40  # A smaller change of colour alone is a glint or a thorn. A fingertip at 0.5 m is twice this.
+NEW_DEPTH_CELLS = 250  # A matcher invents patches of up to this many near readings, where colour has not changed.
+OBSTACLE_CELLS = 12  # It rarely invents as many as this in the same place in two frames.
 BEHIND_SHARE = 0.75  # A change of colour is behind the way if this much of it is measured there.
 
 # The check of the work

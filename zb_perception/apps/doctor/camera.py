@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from zb_perception.apps.doctor.findings import Finding
+from zb_perception.apps.doctor.hand_eye import HandEyeExamination
 from zb_perception.apps.doctor.rates import Rates
 from zb_perception.apps.replay.playback import Playback
 from zb_perception.bags.camera_topics import CameraTopics
@@ -151,10 +152,12 @@ class CameraCheck:
             found = f"no cut is offered, since world_frame is not set. TF connects {self._frame_id} with {parents}"
             yield Finding("TF", "warn", found, "set world_frame to a frame that stands still, or camera_up")
 
-    def run(self, entries: Iterable[Entry]) -> Iterator[Finding]:
-        """Play `entries` as a replay would, with no model, and yield what was found."""
+    def run(self, entries: Iterable[Entry], hand_eye: HandEyeExamination | None = None) -> Iterator[Finding]:
+        """Play `entries` as a replay would, and yield what was found. Only `hand_eye` needs a model."""
         for image in self._playback.frames(entries, self._rates.add):
             self._check_frame(image)
+            if hand_eye:
+                hand_eye.add(image, self._synchronizer)
         yield from self._rates.findings(self._settings.input_timeout)
         if self._frames:
             yield from self._counted("image")
@@ -162,3 +165,4 @@ class CameraCheck:
             for check in ("depth units", "registration", "calibration"):
                 yield from self._counted(check)
             yield from self._tf()
+            yield from hand_eye.findings() if hand_eye else ()
