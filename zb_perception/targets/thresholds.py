@@ -53,9 +53,10 @@ SAME_FORK_M = 0.06  # Branches whose bases are nearer than this share a fork.
 SAME_WOOD_DEGREES = 15.0  # Two cuts that are in line within this are on one branch.
 
 # Clusters
-MIN_CLUSTER_RADIUS_M = 0.008  # Less is a berry or a scrap.
+MIN_CLUSTER_RADIUS_M = 0.018  # A smaller mask may be one lobe of a cluster. Under half of this, it is a scrap.
 MAX_CLUSTER_RADIUS_M = 0.2  # More is a mask that has spilt.
-MIN_LAYER_SHARE = 0.7  # Of a mask's readings in range, and of their spread, what one ball of berries must hold.
+MIN_LAYER_SHARE = 0.7  # Of a mask's readings in range, what one ball of berries must hold.
+MIN_COVER_SHARE = 0.3  # Of its outline's area and spread, the same. Less is depth that bleeds from a leaf or a twig.
 BERRY_M = 0.003  # The radius at which berries make a cluster grainy.
 MIN_GRAIN_SHARE = 0.04  # Their least contrast against the brightness. A leaf is smoother.
 SURFACE_QUANTILE = 0.16  # Wrong readings, and berries within a cluster, lie behind a surface. So it is a low quantile.

@@ -65,8 +65,13 @@ def _narrowest_spread(rows: np.ndarray) -> float:
     return float((xx + yy) / 2 - math.hypot((xx - yy) / 2, xy))
 
 
-def _berries(scene: Scene, crop: MaskCrop, rows: np.ndarray, radians: float, farthest_m: float) -> np.ndarray:
-    """Return those of a mask's readings that are of its berries. Raise `RefusedError` if that is in doubt."""
+def _berries(
+    scene: Scene, crop: MaskCrop, rows: np.ndarray, places: float, radians: float, farthest_m: float
+) -> np.ndarray:
+    """Return those of a mask's readings that are of its berries. Raise `RefusedError` if that is in doubt.
+
+    `places` is how many rows a mask would give that fills its outline.
+    """
     near = rows[rows[:, 0] < farthest_m]
     if len(near) < max(limits.MIN_MASK_PIXELS, limits.MIN_READ_SHARE * len(rows)):
         raise RefusedError("out_of_range" if np.isfinite(rows[:, 0]).sum() > len(rows) / 2 else "poor_depth")
@@ -76,11 +81,14 @@ def _berries(scene: Scene, crop: MaskCrop, rows: np.ndarray, radians: float, far
     first = int((ends - np.arange(len(near))).argmax())
     layer = near[first : ends[first]]
     berry_px = limits.BERRY_M * scene.camera.fx / layer[0, 0]
-    # A second layer is another cluster or a leaf. A narrow layer is a twig, and a smooth one a leaf.
+    spread = min(_narrowest_spread(layer) / max(_narrowest_spread(rows), 1e-9), 1) if len(layer) > 1 else 0
+    grain = math.inf if scene.rgb is None else _grain(scene.rgb, crop, layer[:, 1:3], berry_px)
+    # A second layer is another cluster or a leaf. A small or narrow layer is of a twig, and a smooth one of a leaf.
+    # The less of the mask it spans, the more it must look like berries.
     if (
         len(layer) < limits.MIN_LAYER_SHARE * len(near)
-        or _narrowest_spread(layer) < limits.MIN_LAYER_SHARE * _narrowest_spread(rows)
-        or (scene.rgb is not None and _grain(scene.rgb, crop, layer[:, 1:3], berry_px) < limits.MIN_GRAIN_SHARE)
+        or min(len(layer) / places, spread) < limits.MIN_COVER_SHARE
+        or grain * spread < limits.MIN_GRAIN_SHARE
     ):
         raise RefusedError("ambiguous")
     return layer
@@ -98,7 +106,8 @@ def measure_ball(scene: Scene, index: int, farthest_m: float) -> Ball:
     # If something covers the middle, its depth bleeds over the ring of berries that is left.
     if np.count_nonzero(rows[:, 3] < 1 / 4) * step**2 < limits.MIN_READ_SHARE * math.pi * short * long / 4:
         raise RefusedError("partly_hidden")
-    berries = _berries(scene, crop, rows, radians, farthest_m)
+    places = math.pi * short * long * (max(1 - scene.slack_px / short, 0) / step) ** 2
+    berries = _berries(scene, crop, rows, places, radians, farthest_m)
     depths_m, _, _, squares = berries.T
     # Each reading says where the centre is, if its berry is on the ball's surface.
     sine = radians / length(ray)
@@ -106,9 +115,12 @@ def measure_ball(scene: Scene, index: int, farthest_m: float) -> Ball:
     centres_m = np.sort(depths_m * slant / (1 - np.sqrt(np.maximum(1 - slant * (1 - sine**2), 0))))
     depth_m = float(centres_m[round(limits.SURFACE_QUANTILE * (len(centres_m) - 1))])
     metres = depth_m / scene.camera.fx
-    if not (short * metres >= limits.MIN_CLUSTER_RADIUS_M and long * metres <= limits.MAX_CLUSTER_RADIUS_M):
+    if not (short * metres >= limits.MIN_CLUSTER_RADIUS_M / 2 and long * metres <= limits.MAX_CLUSTER_RADIUS_M):
         raise RefusedError("poor_depth")
     shape = np.array([[xx, xy, 0], [xy, yy, 0], [0, 0, short**2]]) * metres**2
     hidden = ball.hidden_share(scene.layers, outline, depth_m - short * metres)
+    # With wood, leaves or fruit at its own depth all round, nothing shows that the mask ends where the cluster does.
+    if hidden <= limits.MAX_HIDDEN_SHARE and ball.hidden_share(scene.layers, outline, depth_m + short * metres) > 1 / 2:
+        raise RefusedError("ambiguous")
     redness = math.nan if scene.rgb is None else _redness(scene.rgb, berries[:, 1:3])
     return Ball(scaled(ray, depth_m), shape, math.sqrt((xx + yy + short**2) / 3) * metres, hidden, redness)

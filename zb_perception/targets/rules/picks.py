@@ -4,12 +4,40 @@ import math
 
 import numpy as np
 
+from zb_perception.classes import CLUSTER
 from zb_perception.targets import thresholds as limits
 from zb_perception.targets._kernels.vec3 import Vec3, across, along, degrees_between, length, minus, unit
-from zb_perception.targets.measure.clusters import measure_ball
+from zb_perception.targets.measure.clusters import Ball, measure_ball
 from zb_perception.targets.measure.graph import BranchGraph
+from zb_perception.targets.measure.scene import Scene
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.target import Refusal, RefusedError, Target, rotation_from
+
+
+def _is_cut_off(scene: Scene, index: int) -> bool:
+    """Return whether a mask reaches the image's border or the robot's own tool."""
+    x0, y0, x1, y1 = (crop := scene.instances.crops[index]).xyxy
+    if not scene.sees(complex(x0 - 1, y0 - 1), complex(x1, y1)):
+        return True
+    if scene.self_mask is None:
+        return False
+    rows, columns = np.nonzero(crop.pixels)
+    height, width = scene.self_mask.shape
+    return any(
+        scene.self_mask[
+            (rows + y0 + down) * height // scene.camera.height, (columns + x0 + right) * width // scene.camera.width
+        ].any()
+        for down, right in ((-1, -1), (-1, 1), (1, -1), (1, 1))
+    )
+
+
+def _may_be_a_lobe(scene: Scene, index: int, ball: Ball) -> bool:
+    """Return whether a small mask may be part of a cluster whose rest is hidden, or has a mask of its own."""
+    if ball.radius >= limits.MIN_CLUSTER_RADIUS_M:
+        return False
+    nearby = scene.touching(index, limits.STALK_REACH_M * scene.camera.fx / ball.centre[2])
+    names = scene.instances.class_names
+    return ball.hidden > limits.MAX_HIDDEN_SHARE / 4 or any(names[other] == CLUSTER for other in nearby)
 
 
 def measure_pick(graph: BranchGraph, index: int, up: Vec3 | None, settings: TargetSettings) -> tuple[Target, list[int]]:
@@ -21,11 +49,11 @@ def measure_pick(graph: BranchGraph, index: int, up: Vec3 | None, settings: Targ
     except RefusedError as error:
         return Target(*identity, error.reason), []
     centre, shape, radius, hidden, redness = ball
-    view, (x0, y0, x1, y1) = unit(centre), scene.instances.crops[index].xyxy
+    view = unit(centre)
     refusal: Refusal | None = None
     if not settings.min_range <= length(centre) <= settings.max_range:
         refusal = "out_of_range"
-    elif hidden > limits.MAX_HIDDEN_SHARE or not scene.sees(complex(x0 - 1, y0 - 1), complex(x1, y1)):
+    elif hidden > limits.MAX_HIDDEN_SHARE or _is_cut_off(scene, index) or _may_be_a_lobe(scene, index, ball):
         refusal = "partly_hidden"
     twigs = [] if refusal else list(graph.stalks(index, centre, radius))
     if len(twigs) == 1:
