@@ -23,7 +23,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from zb_perception.apps.bench import as_a_camera_sends_it
-from zb_perception.apps.demo import keep_to_this_computer
+from zb_perception.apps.private_node import keep_to_this_computer
 from zb_perception.bags.camera_topics import find_camera
 from zb_perception.bags.reader import Bag
 from zb_perception.common.memory import keep_freed_memory

@@ -24,7 +24,7 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from zb_perception.apps.demo import keep_to_this_computer
+from zb_perception.apps.private_node import keep_to_this_computer
 from zb_perception.bags.reader import Bag
 from zb_perception.messages import cdr
 from zb_perception.messages.cdr import stamp_ns

@@ -50,8 +50,8 @@ def test_a_node_that_is_slow_to_end_is_killed_with_no_traceback():
     """A stopped process stands in for one that a busy computer does not get round to."""
     script = """
 import os, signal
-from zb_perception.apps import demo
-with demo._node_process("/slow", {}) as process:
+from zb_perception.apps.private_node import node_process
+with node_process({"__ns": "/slow"}, {}) as process:
     os.kill(process.pid, signal.SIGSTOP)
     os.waitpid(process.pid, os.WUNTRACED)
 print(process.returncode)

@@ -1,13 +1,8 @@
 """`zb demo`: the real node in one process, and a camera and a planner in another."""
 
-import ctypes
 import os
-import signal
 import subprocess
-import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +11,11 @@ from rclpy.signals import SignalHandlerOptions
 
 from zb_perception.apps.demo.listener import Listener
 from zb_perception.apps.demo.page import write_page
+from zb_perception.apps.private_node import check_alive, generated_scene_parameters, keep_to_this_computer, node_process
 from zb_perception.bags.reader import Bag
 from zb_perception.bags.storage import Entry
 from zb_perception.errors import ZbError
 from zb_perception.io import atomic
-from zb_perception.ros import isolation
 from zb_perception.ros.player import Player
 from zb_perception.shipped import DEMO_BAG
 
@@ -31,33 +26,7 @@ _NODE_TOPICS = {
     "/tf": "tf",
     "/tf_static": "tf_static",
 }
-_PR_SET_PDEATHSIG, _LARGEST_BAG_BYTES = 1, 10**8
-_EXIT_SECONDS = 5
-
-
-def keep_to_this_computer(log_folder: str) -> None:
-    """Confine ROS to loopback and a domain of its own, so that the demo's results never reach a robot's planner."""
-    isolation.apply(isolation.environment_changes() | {"ROS_LOG_DIR": log_folder})
-
-
-@contextmanager
-def _node_process(namespace: str, parameters: dict[str, str]) -> Iterator[subprocess.Popen]:
-    remappings = {"__ns": namespace} | _NODE_TOPICS
-    command = [sys.executable, "-m", "zb_perception", "node", "--ros-args"]
-    for flag, values in (("-r", remappings), ("-p", parameters)):
-        command += [word for name, value in values.items() for word in (flag, f"{name}:={value}")]
-    prctl = ctypes.CDLL(None).prctl
-    # Linux then ends the node even if this process is killed.
-    process = subprocess.Popen(command, stdout=sys.stderr, preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM))
-    try:
-        yield process
-    finally:
-        process.terminate()
-        # On a busy computer the node may be slow to end. Its results are in, so nothing is lost by killing it.
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_EXIT_SECONDS)
-        process.kill()
-        process.wait()
+_LARGEST_BAG_BYTES = 10**8
 
 
 def _entries(bag: Path) -> list[Entry]:
@@ -77,8 +46,7 @@ def _play(node: Any, entries: list[Entry], process: subprocess.Popen, quiet: boo
     listener = Listener(node, player.sent_at, quiet)
 
     def spin(seconds: float) -> None:
-        if process.poll() is not None:
-            raise ZbError("the node has ended; its error is above")
+        check_alive(process)
         rclpy.spin_once(node, timeout_sec=seconds)
 
     while not (listener.connected and player.heard_on(f"/{topic}" for topic in _NODE_TOPICS.values())):
@@ -94,12 +62,9 @@ def run_demo(
     atomic.refuse_to_overwrite(out)
     entries = _entries(bag or DEMO_BAG)
     namespace = f"/zb_demo_{os.getpid()}"
-    # ROS reads a parameter's value as YAML.
-    parameters = {"model": "'{}'".format(str(model or "").replace("'", "''")), "backend": backend}
-    parameters |= {"world_frame": "world", "target_frame": "world", "allow_synthetic_model": "true"}
     with tempfile.TemporaryDirectory() as log_folder:
         keep_to_this_computer(log_folder)
-        with _node_process(namespace, parameters) as process:
+        with node_process({"__ns": namespace} | _NODE_TOPICS, generated_scene_parameters(model, backend)) as process:
             rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
             try:
                 listener = _play(rclpy.create_node("planner", namespace=namespace), entries, process, quiet)
