@@ -96,3 +96,36 @@ def test_two_clusters_in_one_mask_are_ambiguous_though_each_fills_it():
 @pytest.mark.parametrize(("radius", "range_m"), [(0.006, 0.3), (0.22, 1.0)])
 def test_what_is_not_the_size_of_a_cluster_is_not_picked(radius, range_m):
     assert the_pick(*picture(Ball("cluster", np.array([0, 0, range_m]), radius))).refusal == "poor_depth"
+
+
+def test_a_cluster_whose_depth_is_read_on_one_side_only_is_picked():
+    instances, depth, rgb, _ = render(CLUSTER)
+    depth[instances.mask(0) & (np.arange(CAMERA.width) < 405)] = 0
+    pick = the_pick(instances, depth, rgb)
+    assert pick.refusal is None
+    assert millimetres(pick.position, CENTRE) < 3
+
+
+def test_a_few_readings_that_are_spread_over_a_mask_do_not_place_it():
+    instances, depth = picture(CLUSTER)
+    depth[instances.mask(0) & (np.random.default_rng(0).random(depth.shape) < 0.76)] = 2
+    assert the_pick(instances, depth).refusal == "ambiguous"
+
+
+def test_a_small_mask_beside_another_may_be_a_lobe_of_it():
+    lobe = Ball("cluster", CENTRE + np.array([-0.055, 0, 0]), 0.014)
+    assert the_pick(*picture(lobe)).refusal is None
+    assert find_targets(*picture(lobe, CLUSTER), CAMERA, up=UP)[0].refusal == "partly_hidden"
+
+
+@pytest.mark.parametrize("scale", [1, 4])
+def test_the_tool_may_hide_part_of_a_cluster(scale):
+    instances, depth = picture(CLUSTER)
+    tool = np.zeros(depth.shape, bool)
+    tool[220:] = True
+    shown = Instances.from_label_image((instances.mask(0) & ~tool).view(np.uint8), ["cluster"])
+    assert the_pick(shown, depth, self_mask=tool[::scale, ::scale]).refusal == "partly_hidden"
+
+
+def test_a_mask_in_a_wall_at_its_own_depth_may_have_spilt():
+    assert the_pick(*picture(CLUSTER, wall=0.51)).refusal == "ambiguous"

@@ -43,11 +43,11 @@ def _best_view(
         return None
     pose = outlook.pose(doubt, place, roll := int(own[place].argmax()))
     shares = {
-        other.id: float(chance * outlook.framing(pose[None], other.point)[0])
+        other.target.id: float(chance * outlook.framing(pose[None], other.point)[0])
         for other, chance in zip(doubts, chances[:, place, roll], strict=True)
     }
-    others = [name for name, share in shares.items() if name != doubt.id and share >= limits.MIN_CHANCE_SHARE]
-    return NextView(doubt.id, doubt.refusal, pose, sum(shares.values()), (doubt.id, *others))
+    others = [name for name, share in shares.items() if name != doubt.target.id and share >= limits.MIN_CHANCE_SHARE]
+    return NextView(doubt.target.id, doubt.refusal, pose, sum(shares.values()), (doubt.target.id, *others))
 
 
 class ViewPlanner:
@@ -71,12 +71,13 @@ class ViewPlanner:
         if self._latest is None:
             return []
         targets, evidence, up = self._latest
-        if not (doubts := find_doubts(targets, evidence, settings)):
+        trail = np.linalg.inv(evidence.world_from_camera) @ [visit.world_from_camera for visit in self._history.trail]
+        # With no gravity, the camera's oldest pose stands for level, so that rolls do not add up.
+        up = -trail[0, :3, 1] if up is None else up
+        if not (doubts := find_doubts(targets, evidence, up, settings)):
             return []
         places = Places(evidence, self._history, settings.camera_radius)
-        trail = np.linalg.inv(evidence.world_from_camera) @ [visit.world_from_camera for visit in self._history.trail]
-        # With no gravity, rolls count from the camera's first pose, so that they do not add up.
-        outlook = Outlook(evidence, places.points, trail, -trail[0, :3, 1] if up is None else up, settings)
+        outlook = Outlook(evidence, places.points, trail, up, settings)
         chances = np.array([outlook.chances(doubt) for doubt in doubts])
         views = (_best_view(number, doubts, chances, outlook, places) for number in range(len(doubts)))
         return sorted(filter(None, views), key=lambda view: -view.gain)

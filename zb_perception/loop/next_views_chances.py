@@ -3,19 +3,17 @@
 Everything is in the optical frame of the present frame.
 """
 
-import math
-
-import cv2
 import numpy as np
 
 from zb_perception.geometry.vectors import across, degrees_between, dot, length, unit
 from zb_perception.loop import thresholds as limits
-from zb_perception.loop.next_views_doubts import ODDS, Doubt
+from zb_perception.loop.next_views_doubts import SOUND, Doubt
+from zb_perception.loop.next_views_places import margins
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.space.evidence import Evidence
-from zb_perception.targets.thresholds import THORN_M
+from zb_perception.targets.thresholds import LEVEL_DEGREES, THORN_M
 
-ROLLS = np.radians([0, -30, 30, -60, 60])
+ROLLS = np.radians([0, -limits.ROLL_DEGREES, limits.ROLL_DEGREES])
 """About the line of sight, from a level camera."""
 _MAX_READINGS = 2000
 
@@ -41,6 +39,7 @@ class Outlook:
         # What is too near gives no depth, and is where a tool on the same wrist would be.
         gaps = dot(places, places)[:, None] - 2 * places @ self._readings.T + dot(self._readings, self._readings)
         self._room = np.exp(-((gaps < (nearest_m + limits.VIEW_MARGIN_M) ** 2) @ self._areas_m2) / limits.SIGHT_AREA_M2)
+        self._room *= _bell(length(places) / limits.TRAVEL_M)
 
     def _baselines(self, sights: np.ndarray) -> np.ndarray:
         """Return the camera's X [P, ROLLS, 3] for lines of sight [P, 3]."""
@@ -82,13 +81,19 @@ class Outlook:
         return np.asarray(known / (1 + inside @ self._areas_m2 / limits.SIGHT_AREA_M2) ** 2)
 
     def _angle(self, doubt: Doubt, sights: np.ndarray, baselines: np.ndarray) -> np.ndarray:
-        """Return how well wood shows from the side, and how well it and a wire lie across the baseline."""
+        """Return how well a fork shows from the side, how level the camera is, and how it differs across a wire."""
         factors = np.ones(baselines.shape[:2])
-        for axis in doubt.axes:
-            flat = across(np.broadcast_to(axis, sights.shape), sights)
-            factors *= length(flat)[:, None] * (1 - dot(baselines, unit(flat)[:, None]) ** 4 / 2)
+        if doubt.axes:
+            factors *= 1 - np.square(sights @ doubt.axes[0])[:, None]
+        if len(doubt.axes) > 1:
+            factors *= (1 + 2 * np.square(sights @ unit(np.cross(*doubt.axes)))[:, None]) / 3
+        # A model tells a branch's class by its slope in the picture. A cluster looks the same either way up.
+        tilt = limits.TILT_DEGREES * (1 if doubt.target.is_cut else 2)
+        pitches = 90 - degrees_between(sights, self._up)
+        factors *= _bell(np.square(pitches / tilt))[:, None] * _bell(np.degrees(ROLLS) / tilt)
         if doubt.behind_wire:
-            factors *= 1 - baselines[..., 0] ** 4 * 3 / 4
+            rises = np.degrees(sights[:, 1] - unit(doubt.point)[1]) / limits.SAME_VIEW_DEGREES
+            factors *= 1 - _bell(rises)[:, None] * _bell(np.degrees(baselines[..., 1]) / LEVEL_DEGREES) * 3 / 4
         return factors
 
     def _novelty(self, doubt: Doubt, sights: np.ndarray, ranges_m: np.ndarray, baselines: np.ndarray) -> np.ndarray:
@@ -107,31 +112,24 @@ class Outlook:
             np.log(length(offsets)) / limits.SAME_RANGE_LOG,
         ]
         attempts = len(np.unique(cells[aimed].round(), axis=0))
-        return np.asarray((1 - (same[:, None] * _bell(rolls)).max(-1, initial=0)) * limits.RETRY_SHARE**attempts)
-
-    def factors(self, doubt: Doubt) -> dict[str, np.ndarray]:
-        offsets = doubt.point - self._places
-        sights, ranges_m = unit(offsets), np.maximum(length(offsets), 1e-6)
-        baselines = self._baselines(sights)
-        return dict(
-            room=self._room[:, None],
-            range=self._range(ranges_m)[:, None],
-            sight=self._sight(doubt, sights)[:, None],
-            angle=self._angle(doubt, sights, baselines),
-            novelty=self._novelty(doubt, sights, ranges_m, baselines),
-        )
+        repeats = (same[:, None] * _bell(rolls)).max(-1, initial=0) * (doubt.refusal not in SOUND)
+        return np.asarray((1 - repeats) * limits.RETRY_SHARE**attempts)
 
     def chances(self, doubt: Doubt) -> np.ndarray:
         """Return the chance [P, ROLLS] that a view which looks at a doubt settles it."""
-        return ODDS[doubt.refusal] * math.prod(self.factors(doubt).values())
+        offsets = doubt.point - self._places
+        sights, ranges_m = unit(offsets), np.maximum(length(offsets), 1e-6)
+        baselines = self._baselines(sights)
+        of_place = self._room * self._range(ranges_m) * self._sight(doubt, sights)
+        of_pose = self._angle(doubt, sights, baselines) * self._novelty(doubt, sights, ranges_m, baselines)
+        return np.asarray(limits.SETTLED_SHARES[doubt.refusal] * of_place[:, None] * of_pose)
 
 
 def _aim(evidence: Evidence) -> np.ndarray:
     """Return the turn, sight_from_camera, that puts the line of sight where the image is furthest from the tool."""
-    if (tool := evidence.scene.self_mask) is None:
+    if evidence.scene.self_mask is None:
         return np.eye(3)
-    clear = cv2.resize((tool == 0).view(np.uint8), evidence.size_hw[::-1], interpolation=cv2.INTER_NEAREST)
-    weights = cv2.distanceTransform(np.pad(clear, 1), cv2.DIST_L2, 3)[1:-1, 1:-1] ** 4
+    weights = margins(evidence) ** 4
     ray = unit(np.tensordot(weights, evidence.rays, 2).astype(float) + np.array([0, 0, 1e-6]))
     right = unit(across(np.array([1.0, 0, 0]), ray))
     return np.array([right, np.cross(ray, right), ray])

@@ -16,31 +16,21 @@ from zb_perception.targets.space.evidence import Evidence
 from zb_perception.targets.target import Refusal, Target
 from zb_perception.targets.thresholds import LINE_CELLS, STRETCH_M
 
-ODDS: dict[Refusal, float] = {
-    "approach_unseen": 0.6,
-    "out_of_range": 0.4,
-    "poor_depth": 0.4,
-    "partly_hidden": 0.4,
-    "ambiguous": 0.4,
-    "misregistered": 0.4,
-    "no_approach": 0.3,
-    "base_hidden": 0.25,
-    "base_out_of_view": 0.25,
-}
-"""The refusals that another view can lift, and about how often the best one does so on generated trees."""
+SOUND: tuple[Refusal, ...] = ("unconfirmed", "camera_too_fast")
+"""The refusals of a sighting that was good, so that the same view, held still, may lift them."""
 
 
 class Doubt(NamedTuple):
     """A withheld target, in the optical frame of the frame that withholds it."""
 
-    id: str
+    target: Target
     refusal: Refusal
     point: np.ndarray
     """The target, or else the best guess at its fork or centre."""
     radius_m: float
     """What lies nearer the point than this is taken to be its own."""
     axes: tuple[np.ndarray, ...]
-    """Its branch and that one's parent, or its stalk, as far as they are known. They are best seen from the side."""
+    """Of a cut's branch and of its parent, as far as they are known."""
     behind_wire: bool
     """Whether a line that depth has not placed crosses the tool's way."""
 
@@ -59,22 +49,21 @@ def _axis(scene: Scene, index: int, line: CentreLine, arc: float, depth_m: float
     return unit(ends[1] - ends[0])
 
 
-def _guess_fork(graph: BranchGraph, index: int, out_of_view: bool) -> tuple[np.ndarray, tuple[np.ndarray, ...]] | None:
+def _guess_fork(graph: BranchGraph, index: int, up: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, ...]] | None:
     """Return where a branch that could not be measured seems to start, and the axes there."""
     scene, (line, parent) = graph.scene, graph.base(index)
     if line is None:
         return None
-    ends = [End(scene, index, way) for way in ((line, line.reversed) if parent is None else (line,))]
-    margin = (1 + 1j) * (line.widest + 2 * scene.slack_px)
-    end = max(
-        ends, key=lambda e: (out_of_view and not scene.sees(e.line.start - margin, e.line.start + margin), e.width)
-    )
-    if not end.depth_m:
-        return None
-    point, axes = _place(scene, end.line.start, end.depth_m), [_axis(scene, index, end.line, 0, end.depth_m)]
+    if parent is None:  # Shoots that are pruned rise, and a thin mask shows no taper.
+        line = min(line, line.reversed, key=lambda way: float(up @ unit(_place(scene, way.start, 1))))
+    end = End(scene, index, line)
+    # Stereo misses a thin shoot more often than the wood at its foot.
+    beside = (scene.depth_near(other, line.start, end.width + 5 * scene.slack_px) for other in end.neighbours())
+    depth_m = end.depth_m or next(filter(None, beside), limits.WORK_RANGE_M)
+    axes = [_axis(scene, index, line, 0, depth_m)]
     if parent is not None and (other := scene.line(parent)):
-        axes.append(_axis(scene, parent, other, other.nearest(end.line.start)[1], end.depth_m))
-    return point - out_of_view * limits.BASE_BEYOND_M * axes[0], tuple(axes)
+        axes.append(_axis(scene, parent, other, other.nearest(line.start)[1], depth_m))
+    return _place(scene, line.start, depth_m), tuple(axes)
 
 
 def _guess_cluster(scene: Scene, index: int) -> tuple[np.ndarray, float]:
@@ -89,32 +78,33 @@ def _guess_cluster(scene: Scene, index: int) -> tuple[np.ndarray, float]:
 def _behind_wire(evidence: Evidence, point: np.ndarray, settings: TargetSettings) -> bool:
     """Return whether an unplaced line shows in the disc that the tool's straight way covers."""
     nearest_m = max(point[2] - settings.jaw_length - settings.approach_length, settings.tool_radius)
-    offsets = evidence.rays[evidence.proof.kinds == LINE] - point / point[2]
+    offsets = evidence.rays[evidence.proof.kinds == LINE] - point / max(point[2], settings.tool_radius)
     inside = length(offsets) < (settings.tool_radius + settings.clearance) / nearest_m
     return bool(np.count_nonzero(inside) >= LINE_CELLS)
 
 
-def _doubt(target: Target, graph: BranchGraph, evidence: Evidence, settings: TargetSettings) -> Doubt | None:
-    if target.instance is None or target.refusal not in ODDS:
+def _doubt(
+    target: Target, graph: BranchGraph, evidence: Evidence, up: np.ndarray, settings: TargetSettings
+) -> Doubt | None:
+    if target.instance is None or target.refusal is None or target.refusal not in limits.SETTLED_SHARES:
         return None
     point, radius_m, axes = target.position, settings.jaw_opening, tuple[np.ndarray, ...]()
     if target.located and target.is_cut:
         axes = target.axis, *(np.array(parent.axis) for parent in target.parents[:1])
     elif target.located:
-        radius_m, axes = float(target.size.max()) / 2, (target.axis,) * (target.stalk is not None)
+        radius_m = float(target.size.max()) / 2
     elif not target.is_cut:
         point, radius_m = _guess_cluster(graph.scene, target.instance)
-    elif guess := _guess_fork(graph, target.instance, target.refusal == "base_out_of_view"):
+    elif guess := _guess_fork(graph, target.instance, up):
         point, axes = guess
+        point = point - (target.refusal == "base_out_of_view") * limits.BASE_BEYOND_M * axes[0]
     else:
         return None
-    if point[2] <= 0:
-        return None
-    return Doubt(target.id, target.refusal, point, radius_m, axes, _behind_wire(evidence, point, settings))
+    return Doubt(target, target.refusal, point, radius_m, axes, _behind_wire(evidence, point, settings))
 
 
-def find_doubts(targets: list[Target], evidence: Evidence, settings: TargetSettings) -> list[Doubt]:
-    """Return the doubts of a frame's targets, which are in its optical frame, the nearest first."""
+def find_doubts(targets: list[Target], evidence: Evidence, up: np.ndarray, settings: TargetSettings) -> list[Doubt]:
+    """Return the doubts of a frame's targets, the nearest first. The targets and `up` are in its optical frame."""
     graph = BranchGraph(evidence.scene)
-    doubts = filter(None, (_doubt(target, graph, evidence, settings) for target in targets))
-    return sorted(doubts, key=lambda doubt: length(doubt.point))[: limits.MAX_DOUBTS]
+    doubts = filter(None, (_doubt(target, graph, evidence, up, settings) for target in targets))
+    return sorted(doubts, key=lambda doubt: float(length(doubt.point)))[: limits.MAX_DOUBTS]

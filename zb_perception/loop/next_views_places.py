@@ -65,14 +65,22 @@ def _is_recent(stamp_ns: int, now_ns: int) -> bool:
     return abs(now_ns - stamp_ns) <= limits.VIEW_MEMORY_SECONDS * 1e9
 
 
+def margins(evidence: Evidence) -> np.ndarray:
+    """Return how far each cell is from the image's border and from the robot's own tool, in cells."""
+    clear = np.ones(evidence.size_hw, np.uint8)
+    if (tool := evidence.scene.self_mask) is not None:
+        clear = cv2.resize((tool == 0).view(np.uint8), evidence.size_hw[::-1], interpolation=cv2.INTER_NEAREST)
+    return cv2.distanceTransform(np.pad(clear, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+
+
 def _before(evidence: Evidence) -> np.ndarray:
     """Return places [N, 3] in the world frame that a frame's rays pass. Only the query tells whether they are free."""
-    rows, columns = (
-        (shares * side).astype(int) for shares, side in zip((_ROWS, _COLUMNS), evidence.size_hw, strict=True)
-    )
-    cells = np.ix_(rows, columns)
-    places = evidence.rays[cells][:, :, None] * _DEPTHS_M[:, None]
-    return transformed(evidence.world_from_camera, places[evidence.proof.depth_m[cells][..., None] > _DEPTHS_M])
+    height, width = evidence.size_hw
+    cells = np.ix_((_ROWS * height).astype(int), (_COLUMNS * width).astype(int))
+    # The tool is no obstacle, but what lies behind it has not been seen.
+    room_m = margins(evidence)[cells][..., None] * _DEPTHS_M * evidence.step / evidence.scene.camera.fx
+    chosen = (evidence.proof.depth_m[cells][..., None] > _DEPTHS_M) & (room_m > limits.LENS_M)
+    return transformed(evidence.world_from_camera, (evidence.rays[cells][:, :, None] * _DEPTHS_M[:, None])[chosen])
 
 
 class Places:
@@ -95,7 +103,7 @@ class Places:
         return query_space(Sweep(radius, -radius, radius, 0.0, 0.0, radius, 0.0), pose, [frame])
 
     def is_free(self, index: int) -> bool:
-        """Return whether the lens has been at a place or has seen it free, and nothing shows where the camera would be."""
+        """Return whether the lens has been at a place or has seen it free, and no reading lies within the housing."""
         if index not in self._free:
             witness = self._witnesses[index]
             self._free[index] = (not witness or self._ask(witness, index, limits.LENS_M) == "free") and all(

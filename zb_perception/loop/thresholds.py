@@ -25,8 +25,10 @@ REFERENCE_M = 0.02  # A frame is compared with an earlier one from at most about
 PATCH_M = 0.035  # The wood within this distance of a cut is followed from frame to frame.
 PATCH_POINTS = 200  # Enough to find its shift to a millimetre.
 SEARCH_M = 0.01  # How far it is looked for, in steps of a tenth of this. Beyond that it is lost.
-SHIFT_COST = 0.01  # What each step adds to the mismatch, so that plain wood is not taken to slide along itself.
-MAX_MISMATCH_SHARE = 0.7  # Wood that matches its earlier colours worse than this has gone, or is covered.
+SHIFT_COST_PER_M = 10.0  # Added to a mismatch of 0 to 1, so that of two shifts that fit alike the smaller is taken.
+BETTER_RATIO = 0.7  # A shift must leave less than this much of the mismatch. A new angle of view alone gains less.
+MAX_MISMATCH_RATIO = 1.5  # Wood whose colour is further off, against what light explains, has gone or is covered.
+DENSE_SHARE = 0.8  # With fewer readings, those that are left are too one-sided to show a change of range.
 MIN_SHOWN_SHARE = 0.4  # Of a patch, the part that must be in view, and the part that must have depth to be measured.
 POSE_DRIFT_RATIO = 0.01  # Still wood seems to move by this much of the camera's travel, at half a degree of error.
 BLIND_DRIFT_M_S = 0.001  # How fast the deviation of a blind target grows, as the arm and the wood creep.
@@ -53,14 +55,31 @@ TRAIL_M = 0.02  # How far apart they are. Here and above, a turn counts by how f
 LENS_M = 0.008  # The space about the lens that must have been seen to be free. A whole housing hardly ever is.
 MAX_DOUBTS = 16  # The withheld targets that get a view in one call, the nearest first. This bounds its time.
 MAX_PLACES_ASKED = 25  # For each of them, the most places whose free space is asked for.
-BASE_BEYOND_M = 0.08  # How far outside the image a fork is looked for.
+BASE_BEYOND_M = 0.04  # How far outside the image a fork is looked for.
 VIEW_MARGIN_M = 0.05  # The best range is this much more than the least at which the tool's whole way is measured.
 RANGE_LOG = 0.45  # The change in log range from the best, at which a view is a third as likely to settle a doubt.
 SIGHT_AREA_M2 = 0.0006  # So is it if this much lies in the line of sight, or too near the lens: a small leaf.
+TRAVEL_M = 0.7  # And if it is this far away, where the present frame shows little of what is in the way.
+TILT_DEGREES = 35.0  # And, for a cut, if the camera is rolled or pitched by this much.
+ROLL_DEGREES = 25.0  # The roll that is proposed: just enough to show a level wire to the matcher.
 MAX_ORBIT_DEGREES = 45.0  # Further round a target, the frame does not show what would be in the line of sight.
 SAME_VIEW_DEGREES = 9.0  # A view whose direction differs by less from one that failed is likely to fail too.
 SAME_ROLL_DEGREES = 40.0  # The same for its roll.
 SAME_RANGE_LOG = 0.3  # The same for its range.
 AIMED_DEGREES = 3.0  # A pose that points this near a target was an attempt at it.
 RETRY_SHARE = 0.75  # What each attempt that failed leaves of the chance, so that the list runs dry.
-MIN_CHANCE_SHARE = 0.02  # A view that is less likely to settle its target is not worth the move.
+MIN_CHANCE_SHARE = 0.01  # A view that is less likely to settle its target is not worth the move.
+SETTLED_SHARES = {  # The refusals that a view can lift, and roughly how often an ideal one does on generated trees.
+    "unconfirmed": 0.6,
+    "camera_too_fast": 0.6,
+    "approach_unseen": 0.5,
+    "no_approach": 0.3,
+    "out_of_range": 0.3,
+    "partly_hidden": 0.3,
+    "ambiguous": 0.3,
+    "misregistered": 0.3,
+    "poor_depth": 0.2,
+    "class_unsure": 0.15,
+    "base_out_of_view": 0.15,
+    "base_hidden": 0.1,
+}
