@@ -120,11 +120,12 @@ def main(
         cores.put(core)
     with ThreadPoolExecutor(cores.qsize()) as pool:
         runs = []
-        for season in numbers:
-            for number, path in zip(numbers[season], paths[season], strict=True):
-                words = f"--seed {seed} --tree {number} --season {season} {options}".split()
-                words += ["--record", str(path.with_suffix(""))] * record
-                runs += [] if path.exists() else [pool.submit(run_tree, path, words, cores)]
+        trees = [(season, *tree) for season in numbers for tree in zip(numbers[season], paths[season], strict=True)]
+        # The seasons take turns, so that a run that is stopped has its share of each.
+        for season, number, path in sorted(trees, key=lambda tree: tree[1] % FIRST_SUMMER_TREE / len(paths[tree[0]])):
+            words = f"--seed {seed} --tree {number} --season {season} {options}".split()
+            words += ["--record", str(path.with_suffix(""))] * record
+            runs += [] if path.exists() else [pool.submit(run_tree, path, words, cores)]
     for run in runs:
         run.result()
     columns = [column([json.loads(path.read_text()) for path in paths[season]]) for season in paths]

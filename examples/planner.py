@@ -18,10 +18,11 @@ from robot import Arm, Perception, Target
 from zb_perception.geometry.vectors import across, degrees_between, length, unit
 
 APPROACH_M = 0.12  # The node's approach_length: only so much of the way has been seen to be free.
-SCAN_RANGE_M, COLUMN_M = 0.5, 0.3
+SURVEY_RANGE_M, WORK_RANGE_M, SAME_PLACE_M = 0.6, 0.46, 0.04
 # The simulator takes one frame a move, so these set how often the node gets a say.
 STEP_M, STEP_DEGREES, FEED_STEPS = 0.05, 12, 3
 DWELL_FRAMES, RISE_M = 5, 0.025
+AHEAD, UP = np.array([1.0, 0, 0]), np.array([0, 0, 1.0])
 TRIES = 3  # Claims of one target.
 
 
@@ -34,18 +35,22 @@ def shifted(pose: np.ndarray, shift: np.ndarray) -> np.ndarray:
     return pose_from(pose[:3, 3] + shift, pose[:3, 2], pose[:3, 0])
 
 
-def scan(area: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield camera poses up and down the work area.
+def looking(eye: np.ndarray, focus: np.ndarray, roll: float = 0) -> np.ndarray:
+    return pose_from(eye, focus - eye, np.cross(focus - eye, UP) + roll * length(focus - eye) * UP)
 
-    Rising shows the level wires that stereo misses. Turning and rolling show a wrong hand-eye calibration.
-    """
-    columns = math.ceil(area[1] / COLUMN_M)
-    heights = np.arange(STEP_M - area[2] / 2, area[2] / 2, STEP_M)
-    for number, side in enumerate(np.linspace(1, -1, columns)):
-        y = side * area[1] / 2 * (1 - 1 / columns)
-        for z in heights[:: (-1) ** number]:
-            eye, focus = np.array([-SCAN_RANGE_M, y + 0.12 * side, 0.8 * z]), np.array([0, y, z])
-            yield pose_from(eye, focus - eye, np.array([0, -1, 0.2 * side]))
+
+def survey(area: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield camera poses up and down the work area. They turn and roll, which shows a wrong hand-eye calibration."""
+    for number, side in enumerate((1, 0, -1)):
+        for height in np.linspace(-1, 1, 5)[:: (-1) ** number]:
+            focus = area * (0, side / 3, height * 0.45)
+            yield looking(focus * (0, 1.4, 0.8) - SURVEY_RANGE_M * AHEAD, focus, 0.2 * side)
+
+
+def facing(target: Target) -> np.ndarray:
+    """Return a camera pose that is nearly level, and sees a target from the side."""
+    focus, side_on = target.pose[:3, 3] + 0.02 * UP, across(AHEAD, target.pose[:3, 0]) * (1, 1, 0.3) + 0.3 * AHEAD
+    return looking(focus - WORK_RANGE_M * unit(side_on), focus)
 
 
 class Planner:
@@ -53,33 +58,43 @@ class Planner:
         self.arm, self.perception = arm, perception
         self.tries = Counter[str]()
         self.closed: set[str] = set()
+        self.withheld: dict[str, Target] = {}
         self.views: dict[str, Target] = {}
-        """The best view that the node has proposed for each withheld id."""
+        """The latest view that the node has proposed for each withheld id."""
 
     def say(self, text: str) -> None:
         stamp = self.arm.arrived.header.stamp
         print(f"{stamp.sec + stamp.nanosec / 1e9:7.1f} s  {text}", flush=True)
 
     def run(self, next_views: int) -> None:
-        for pose in scan(self.arm.work_area):
-            if self.arm.command("move_camera", pose):
-                self.work(pose)
+        self.scan()
         self.say("scanned")
         for _ in range(next_views):
-            if not self.views:
-                break
-            view = self.views.pop(max(self.views, key=lambda target_id: self.views[target_id].score))
-            self.say(f"look again for {view.id}, {view.says}")
-            if self.dwell(view.pose):
-                self.work(view.pose)
+            if self.views:
+                view = self.views.pop(max(self.views, key=lambda target_id: self.views[target_id].score))
+                self.say(f"look again for {view.id}, {view.says}")
+                self.visit(view.pose)
+
+    def scan(self) -> None:
+        """Survey the work area, and then go up to each thing that has been found there."""
+        for pose in survey(self.arm.work_area):
+            if self.arm.command("move_camera", pose):
+                self.work(pose)
+        visited: list[np.ndarray] = []
+        for target in sorted(self.withheld.values(), key=lambda target: -target.score):
+            new = all(length(target.pose[:3, 3] - place) > SAME_PLACE_M for place in visited)
+            if new and self.wanted(target):
+                visited.append(target.pose[:3, 3])
+                self.visit(facing(target))
+
+    def visit(self, pose: np.ndarray) -> None:
+        if self.dwell(pose):
+            self.work(pose)
 
     def dwell(self, pose: np.ndarray) -> bool:
-        """Rise to a camera pose, and stay until targets can be confirmed."""
-        self.arm.command("move_camera", shifted(pose, np.array([0, 0, -RISE_M])))
+        """Rise to a camera pose, which shows the level wires that stereo misses, and stay to confirm targets."""
+        self.arm.command("move_camera", shifted(pose, -RISE_M * UP))
         return all(self.arm.command("move_camera", pose) for _ in range(DWELL_FRAMES - 1))
-
-    def in_work_area(self, target: Target) -> bool:
-        return target.pose is not None and bool((abs(target.pose[:3, 3]) < self.arm.work_area / 2 + 0.01).all())
 
     def work(self, view: np.ndarray) -> None:
         """Take all that is offered from this camera pose, and note where to look for the rest."""
@@ -89,13 +104,14 @@ class Planner:
             closed = self.take(target)
             self.dwell(view)
             self.check(target.id, closed)
-        withheld = {target.id for target in self.perception.hear("refused_targets") if self.wanted(target)}
-        for proposal in self.perception.hear("next_views"):
-            if proposal.id in withheld and proposal.score >= self.views.get(proposal.id, proposal).score:
-                self.views[proposal.id] = proposal
+        for target in filter(self.wanted, self.perception.hear("refused_targets")):
+            self.withheld[target.id] = target
+        self.views |= {view.id: view for view in self.perception.hear("next_views") if view.id in self.withheld}
 
     def wanted(self, target: Target) -> bool:
-        return self.in_work_area(target) and self.tries[target.id] < TRIES and target.id not in self.closed
+        inside = target.pose is not None and (abs(target.pose[:3, 3]) < self.arm.work_area / 2 + 0.01).all()
+        ours = (target.class_name == "cluster") == (self.arm.job == "pick")
+        return bool(inside and ours and self.tries[target.id] < TRIES and target.id not in self.closed)
 
     def goal(self, target_id: str) -> np.ndarray | None:
         """Return where the tool is to close, by this frame's word on the claim. None means abort."""

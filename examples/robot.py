@@ -38,6 +38,7 @@ class Target(NamedTuple):
     """One of the node's detections."""
 
     id: str
+    class_name: str
     pose: np.ndarray | None
     size: np.ndarray
     score: float
@@ -49,7 +50,9 @@ class Target(NamedTuple):
         first, last, size = detection.results[0], detection.results[-1], detection.bbox.size
         pose = None if first.pose.covariance[0] < 0 else matrix(first.pose.pose)
         size = np.array([size.x, size.y, size.z])
-        return cls(detection.id, pose, size, first.hypothesis.score, last.hypothesis.class_id)
+        return cls(
+            detection.id, first.hypothesis.class_id, pose, size, first.hypothesis.score, last.hypothesis.class_id
+        )
 
 
 class Arm:

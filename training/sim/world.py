@@ -30,7 +30,7 @@ START_SECONDS = 1000.0
 """A stamp of zero would mean none."""
 _TURNING_RADIUS_M = 0.6
 """A turn takes as long as what is this far from the camera needs to pass at SPEED_M_S."""
-_HOUSING_M, _SWAY_HZ = 0.04, 0.7
+_HOUSING_M, _SWAY_HZ, _DRAWN_TURN_RADIANS = 0.04, 0.7, np.radians(10)
 
 
 @dataclass(frozen=True)
@@ -222,7 +222,12 @@ class World:
         if self._stage is None:
             self._stage = Stage(self.tree.parts(self.sway) + (self._glove or Parts()), self._textures)
         true_pose = self.true_camera_pose
-        rgb, depth_m, exact = self._camera.shoot(self._stage, true_pose, np.linalg.inv(self.tool_pose) @ true_pose)
+        # The jaws are drawn in steps of their turn, so that most frames can use the last picture of them.
+        x, y = self._wrist[:3, 0] @ self.tool_pose[:3, :2]
+        turn = np.round(np.arctan2(y, x) / _DRAWN_TURN_RADIANS) * _DRAWN_TURN_RADIANS * self.tool.has_jaws
+        tool_from_camera = WRIST_FROM_CAMERA @ self.hand_eye_error
+        tool_from_camera[:3] = Rotation.from_euler("z", turn).as_matrix() @ tool_from_camera[:3]
+        rgb, depth_m, exact = self._camera.shoot(self._stage, true_pose, tool_from_camera)
         reported = self._wrist_at(self.seconds - self.faults.delay_seconds) @ WRIST_FROM_CAMERA
         return Frame(self.seconds, rgb, depth_m, self.camera, reported, true_pose, exact)
 
