@@ -73,8 +73,8 @@
     max_speed: 0.15
     # Seconds for which a claimed target may be blind.
     blind_timeout: 5.0
-    # Kept free about the lens at a next view.
-    camera_radius: 0.03
+    # Of the camera's housing. No reading lies this near the lens at a next view.
+    camera_radius: 0.05
 
     # Where to save the last seconds of input when a claim aborts or a cut fails. Empty: nowhere.
     failure_folder: ""

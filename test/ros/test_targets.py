@@ -166,7 +166,7 @@ def test_cuts_are_published_where_they_truly_are_and_the_planner_is_obeyed(start
 def test_the_example_planner_takes_a_cut_and_loss_of_input_withdraws_the_rest(start):
     robot = start(**IN_THE_WORLD, input_timeout=2)
     namespace = robot.rig.node.get_namespace()
-    command = [sys.executable, ROOT / "examples/planner.py", "--ros-args", "-r", f"__ns:={namespace}"]
+    command = [sys.executable, ROOT / "examples/minimal_planner.py", "--ros-args", "-r", f"__ns:={namespace}"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as planner:
         try:
             robot.rig.until(lambda: robot.rig.node.count_subscribers(f"{robot.rig.name}/prune_targets") == 2)

@@ -9,7 +9,7 @@ from zb_perception.geometry.vectors import length
 from zb_perception.loop import thresholds as limits
 from zb_perception.loop.patch import Match, Patch
 from zb_perception.loop.sight import Sight
-from zb_perception.loop.way import intrusion
+from zb_perception.loop.way import is_blocked, is_entered
 from zb_perception.targets import thresholds as target_limits
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.space.evidence import Evidence
@@ -45,10 +45,8 @@ class AcceptedClaim(Claim):
         sight = Sight(evidence)
         self._covariance, self._start = offer.covariance, sight.camera_position
         """Of the last sighting that refined the pose, and the camera's place at the offer."""
-        self._reference = self._next_reference = sight
-        self._patches = Patch.of(sight, offer)
-        self._drifts = [np.zeros(3) for _ in self._patches]
-        """How far each patch had moved when it was last taken anew."""
+        self._last = self._reference = self._next_reference = sight
+        self._take_patches(sight, offer)
         self._objections: deque[Abort | Refusal | None] = deque(maxlen=target_limits.SIGHTINGS)
 
     def update(self, evidence: Evidence, stamp_ns: int, track: Track | None, settings: TargetSettings) -> None:
@@ -62,15 +60,17 @@ class AcceptedClaim(Claim):
 
     def _follow(self, sight: Sight, track: Track | None, settings: TargetSettings) -> Abort | Refusal | None:
         near, matches = sight.is_too_near(self.target, settings), [patch.match(sight) for patch in self._patches]
+        if is_entered(sight, self._reference, self.target, settings):
+            return "way_entered"
         if self._has_moved(sight, matches, settings):
             return "moved"
-        if reason := intrusion(sight, self._reference, self.target, settings):
-            return reason
+        if is_blocked(sight, self._last, self.target, settings):
+            return "no_approach"
         sighting = self._sighting(track, near)
         if reason := (track and track.lasting()) or self._objection():
             return reason
         own = matches[0]
-        present = own.recognised if sight.colours is not None else own.measured
+        present = own.recognised or own.measured
         if present and (sighting or any(match.measured for match in matches)) and self._in_range(sight, settings):
             self._refine(sighting)
         elif (own.shown and not present and sight.colours is not None) or not (near or self._behind_tool(sight)):
@@ -80,6 +80,7 @@ class AcceptedClaim(Claim):
         else:
             covariance = self._covariance + (limits.BLIND_DRIFT_M_S * seconds) ** 2 * np.eye(3)
             self.target = self.target.replace(state="blind", covariance=covariance, instance=None)
+        self._last = sight
         self._renew(sight, matches, sighting)
         return None
 
@@ -92,7 +93,7 @@ class AcceptedClaim(Claim):
         return bool(on_tool.sum() > (1 - limits.MIN_SHOWN_SHARE) / 2 * len(on_tool))
 
     def _has_moved(self, sight: Sight, matches: list[Match], settings: TargetSettings) -> bool:
-        """Return whether a patch has moved since it was taken, or has crept away since the offer."""
+        """Return whether a patch has moved since it was taken, or has crept away since the last sighting."""
         limit_m = math.hypot(settings.max_error, sight.sensor.bias(float(sight.project(self.target.position)[1])))
         slack_m = limits.POSE_DRIFT_RATIO * math.dist(sight.camera_position, self._start) + settings.pose_error
         return any(
@@ -139,9 +140,18 @@ class AcceptedClaim(Claim):
     def _renew(self, sight: Sight, matches: list[Match], sighting: Target | None) -> None:
         """Take a new reference once the camera has moved on. While it stands still, slow changes add up."""
         moved_m = math.dist(sight.camera_position, self._next_reference.camera_position)
-        if moved_m < limits.REFERENCE_M or not matches[0].shown:
+        if moved_m < limits.REFERENCE_M or not (matches[0].shown or self._behind_tool(sight)):
             return
         self._reference, self._next_reference = self._next_reference, sight
-        self._drifts = [drift + match.shift for drift, match in zip(self._drifts, matches, strict=True)]
-        kept = [Patch(sight, patch.points + match.shift) for patch, match in zip(self._patches, matches, strict=True)]
-        self._patches = Patch.of(sight, sighting) if sighting else kept
+        if sighting:
+            self._take_patches(sight, sighting)
+            return
+        for number, match in enumerate(matches):
+            if match.shown:
+                self._drifts[number] = self._drifts[number] + match.shift
+                self._patches[number] = self._patches[number].renewed(sight, match.shift)
+
+    def _take_patches(self, sight: Sight, sighting: Target) -> None:
+        self._patches = Patch.of(sight, sighting)
+        self._drifts = [np.zeros(3) for _ in self._patches]
+        """How far each patch has moved since this sighting."""

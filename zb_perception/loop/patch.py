@@ -15,8 +15,7 @@ from zb_perception.targets import thresholds as target_limits
 from zb_perception.targets._kernels.vec3 import Cylinder
 from zb_perception.targets.target import Target
 
-_STEPS = np.mgrid[-10:11, -10:11].reshape(2, -1).T
-_STEP_M = limits.SEARCH_M / 10
+_STEPS_M = np.linspace(-limits.SEARCH_M, limits.SEARCH_M, 21)
 
 
 class Match(NamedTuple):
@@ -33,7 +32,8 @@ class Match(NamedTuple):
 
 
 def _sampled(colours: np.ndarray, places: np.ndarray) -> np.ndarray:
-    return cv2.remap(colours, places.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    blurred = cv2.GaussianBlur(colours, (0, 0), limits.BLUR_CELLS)
+    return cv2.remap(blurred, places.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _on_bark(sight: Sight, cylinder: Cylinder, target: Target) -> np.ndarray:
@@ -54,52 +54,74 @@ def _on_berries(sight: Sight, target: Target) -> np.ndarray:
     return transformed(evidence.world_from_camera, points[:: len(points) // limits.PATCH_POINTS + 1])
 
 
-class Patch:
-    """Points [N, 3] in the world frame, with the colours and the depths that one frame gave them."""
+def _gap(gaps_m: np.ndarray, share: float) -> float | None:
+    """Return the median distance from points to their readings, or None unless this share of them are read."""
+    near = gaps_m[np.abs(gaps_m) < target_limits.THICKNESS_M]
+    return float(np.median(near)) if len(near) > share * len(gaps_m) else None
 
-    def __init__(self, sight: Sight, points: np.ndarray) -> None:
+
+class Patch:
+    """Points [N, 3] in the world frame, with the colours and the depths that one frame gave them.
+
+    Bark looks much the same along its `axis`, so no shift is sought that way. The fork's other limb shows that.
+    """
+
+    def __init__(self, sight: Sight, points: np.ndarray, axis: np.ndarray | None = None) -> None:
+        self.points, self._axis = points, axis
         places, depths_m = sight.project(points)
         index, shown = sight.cells(places)
-        gaps = sight.evidence.readings_m[index] - depths_m
+        gaps_m = sight.evidence.readings_m[index] - depths_m
         # What is behind something else takes its colour from that.
-        shown &= ~((gaps < -target_limits.THICKNESS_M) & (gaps > -depths_m))
-        self.points, self._gap_m = points[shown], _usual(gaps[shown]) or 0.0
-        usable = sight.colours is not None and shown.any()
-        self._colours = _sampled(sight.colours, places[None, shown]) if usable and sight.colours is not None else None
+        self._known = shown & ~((gaps_m < -target_limits.THICKNESS_M) & (gaps_m > -depths_m))
+        self._gap_m = _gap(gaps_m[self._known], limits.DENSE_SHARE)
+        self._colours = None if sight.colours is None or not len(points) else _sampled(sight.colours, places[None])
 
     @classmethod
     def of(cls, sight: Sight, target: Target) -> list["Patch"]:
         """Return the patches of a target, in the world frame, that `sight` has measured: its own, then its parent's."""
         if not target.is_cut:
             return [cls(sight, _on_berries(sight, target))]
-        return [cls(sight, _on_bark(sight, wood, target)) for wood in (target.cylinder, *target.parents[:1])]
+        limbs = target.cylinder, *target.parents[:1]
+        return [cls(sight, _on_bark(sight, limb, target), np.array(limb.axis)) for limb in limbs]
+
+    def renewed(self, sight: Sight, shift: np.ndarray) -> "Patch":
+        """Return it as a later frame shows it, in which it has moved by `shift`."""
+        return Patch(sight, self.points + shift, self._axis)
+
+    def _shifts(self, sight: Sight) -> np.ndarray:
+        """Return the shifts [N, 3] to try, across the line of sight and in the world frame. The middle one is none."""
+        view = unit(self.points.mean(0) - sight.camera_position)
+        aside = unit(np.cross(view, sight.evidence.world_from_camera[:3, 1] if self._axis is None else self._axis))
+        shifts = _STEPS_M[:, None] * aside
+        return (
+            shifts
+            if self._axis is not None
+            else (shifts + _STEPS_M[:, None, None] * np.cross(view, aside)).reshape(-1, 3)
+        )
+
+    def _by_colour(self, sight: Sight, chosen: np.ndarray) -> np.ndarray | None:
+        """Return the shift at which the `chosen` points have their colours again, or None if there is none."""
+        if self._colours is None or sight.colours is None:
+            return None
+        shifts = self._shifts(sight)
+        none, (places, _) = len(shifts) // 2, sight.project(self.points[chosen] + shifts[:, None])
+        differences = np.abs(_sampled(sight.colours, places) - self._colours[:, chosen])
+        costs = np.minimum(cv2.transform(differences, np.full((1, 3), 1 / 2)), 1)
+        # A point that a shift takes out of view says nothing for that shift, or against it.
+        mismatch = np.where(sight.cells(places)[1], costs, costs[none]).mean(1)
+        best = int((mismatch + limits.SHIFT_COST_PER_M * length(shifts)).argmin())
+        best = best if mismatch[best] < limits.BETTER_RATIO * mismatch[none] else none
+        return shifts[best] if np.median(differences[best].max(1)) < limits.MAX_MISMATCH_RATIO else None
 
     def match(self, sight: Sight) -> Match:
         """Look for it in a later frame."""
-        places, depths_m = sight.project(self.points)
-        shown, shift = sight.cells(places)[1], np.zeros(3)
+        shown = self._known & sight.cells(sight.project(self.points)[0])[1]
         if shown.sum() <= limits.MIN_SHOWN_SHARE * len(shown):
-            return Match(shift)
-        places, depths_m, recognised = places[shown], depths_m[shown], False
-        if self._colours is not None and sight.colours is not None:
-            cells_per_step = _STEP_M * sight.evidence.scene.camera.fx / sight.evidence.step / depths_m
-            tried = places + _STEPS[:, None] * cells_per_step[:, None]
-            differences = cv2.transform(
-                np.abs(_sampled(sight.colours, tried) - self._colours[:, shown]), np.ones((1, 3))
-            )
-            # A point that a shift takes out of view says nothing for that shift, or against it.
-            weights = sight.cells(tried)[1]
-            mismatch = ((np.minimum(differences / 2, 1) * weights).sum(1) + 1) / (weights.sum(1) + 1)
-            best = int((mismatch + limits.SHIFT_COST * length(_STEPS)).argmin())
-            if recognised := bool(mismatch[best] < limits.MAX_MISMATCH_SHARE):
-                places, shift[:2] = tried[best], _STEPS[best] * _STEP_M
-        gap_m = _usual(sight.evidence.readings_m[sight.cells(places)[0]] - depths_m)
-        if gap_m is not None:
-            shift[2] = gap_m - self._gap_m
-        return Match(sight.evidence.world_from_camera[:3, :3] @ shift, True, gap_m is not None, recognised)
-
-
-def _usual(gaps_m: np.ndarray) -> float | None:
-    """Return the median distance from points to their readings, or None if too few readings are of those points."""
-    near = gaps_m[np.abs(gaps_m) < target_limits.THICKNESS_M]
-    return float(np.median(near)) if len(near) > limits.MIN_SHOWN_SHARE * len(gaps_m) else None
+            return Match(np.zeros(3))
+        found = self._by_colour(sight, shown)
+        shift = np.zeros(3) if found is None else found
+        places, depths_m = sight.project(self.points[shown] + shift)
+        gaps_m = sight.evidence.readings_m[sight.cells(places)[0]] - depths_m
+        if self._gap_m is not None and (gap_m := _gap(gaps_m, limits.DENSE_SHARE)) is not None:
+            shift = shift + (gap_m - self._gap_m) * unit(self.points.mean(0) - sight.camera_position)
+        return Match(shift, True, _gap(gaps_m, limits.MIN_SHOWN_SHARE) is not None, found is not None)

@@ -22,7 +22,8 @@ NOTICE_LOG_ODDS = 6.0  # An error is noticed when it explains the wood 400 times
 NEAR_M = 0.25  # Stereo cameras for this range measure no nearer, whether or not a preset says so.
 NEAR_RATIO = 1.25  # Wood slants, so parts of it are too near to measure before the target itself is.
 REFERENCE_M = 0.02  # A frame is compared with an earlier one from at most about twice this far away.
-PATCH_M = 0.035  # The wood within this distance of a cut is followed from frame to frame.
+PATCH_M = 0.055  # The wood within this distance of a cut is followed from frame to frame.
+BLUR_CELLS = 1.3  # Finer detail than this, such as the glint of a berry, changes with every step of the camera.
 PATCH_POINTS = 200  # Enough to find its shift to a millimetre.
 SEARCH_M = 0.01  # How far it is looked for, in steps of a tenth of this. Beyond that it is lost.
 SHIFT_COST_PER_M = 10.0  # Added to a mismatch of 0 to 1, so that of two shifts that fit alike the smaller is taken.
@@ -44,7 +45,8 @@ BEHIND_SHARE = 0.75  # A change of colour is behind the way if this much of it i
 CHECK_FROM_M = 0.012  # A stub may seem to reach this far beyond the cut, by the arm's error and the matcher's window.
 CHECK_TO_M = 0.045  # A branch runs straight for this far beyond it.
 PLACE_ERROR_M = 0.004  # How far wood may seem to lie from where an earlier view put it.
-MIN_FREE_SHARE = 0.7  # Of the rays through its place, those that must be seen to pass. The stalk and leaves remain.
+MIN_FREE_SHARE = 0.7  # Of the rays across a branch's place, those that must be seen to pass.
+MIN_BERRY_SHARE = 0.25  # A loose cluster stops this many of the rays through its place. Its stalk alone stops fewer.
 
 # Next views
 VIEW_MEMORY_SECONDS = 60.0  # For how long a place that was seen to be free, or that the camera held, may be proposed.

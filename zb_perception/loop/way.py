@@ -16,8 +16,8 @@ from zb_perception.targets import thresholds as target_limits
 from zb_perception.targets._kernels import rays
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.space.approach import tool_sweep
-from zb_perception.targets.space.grids import box
-from zb_perception.targets.target import Abort, Refusal, Target
+from zb_perception.targets.space.grids import box, opened
+from zb_perception.targets.target import Target
 
 # Colour is compared on every second cell, with whatever lies in a square of this many.
 _STRIDE, _WINDOW, _MAX_DEPTHS = 2, 7, 24
@@ -32,29 +32,31 @@ def _span(sight: Sight, target: Target, settings: TargetSettings) -> tuple[np.nd
         evidence.rays, flags.astype(np.float32), flags, flags, to_target, tool_sweep(target, settings), 0.0
     )
     rows = rows[rows[:, 3] > 0]
-    index, shown = sight.cells(
-        sight.project(transformed(evidence.world_from_camera, np.insert(rows[:, :2], 2, 1, 1)))[0]
-    )
-    span = np.zeros((2, *evidence.size_hw), np.float32)
-    span[:, index[0], index[1]] = rows[:, 2:4].T * shown
+    places = sight.project(transformed(evidence.world_from_camera, np.insert(rows[:, :2], 2, 1, 1)))[0]
+    span, (index, _) = np.zeros((2, *evidence.size_hw), np.float32), sight.cells(places)
+    span[:, index[0], index[1]] = rows[:, 2:4].T
     return span[0], span[1]
+
+
+def _points(sight: Sight, cells: np.ndarray) -> np.ndarray:
+    evidence = sight.evidence
+    return transformed(evidence.world_from_camera, evidence.rays[cells] * evidence.readings_m[cells][:, None])
 
 
 def _new_readings(now: Sight, then: Sight, cells: np.ndarray, tolerance_m: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the `cells` whose readings lie where the earlier frame had nothing, and those that it did not show."""
-    evidence, new, unseen = now.evidence, np.zeros_like(cells), np.zeros_like(cells)
-    points = transformed(evidence.world_from_camera, evidence.rays[cells] * evidence.readings_m[cells][:, None])
-    places, depths_m = then.project(points)
+    new, unseen = np.zeros_like(cells), np.zeros_like(cells)
+    places, depths_m = then.project(_points(now, cells))
     index, shown = then.cells(places)
     nearest_m = cv2.erode(then.evidence.readings_m, box(_WINDOW), borderType=cv2.BORDER_REPLICATE)
     new[cells], unseen[cells] = shown & (nearest_m[index] > depths_m + 2 * tolerance_m), ~shown
     return new, unseen
 
 
-def _new_colours(now: Sight, then: Sight, nearest_m: float) -> np.ndarray:
+def _new_colours(now: Sight, then: Sight, nearest_m: float) -> np.ndarray | None:
     """Return the cells whose colour the earlier frame has nowhere along their ray, from `nearest_m` to infinity."""
     if now.colours is None or then.colours is None:
-        return np.ones(now.evidence.size_hw, bool)
+        return None
     grid = np.s_[::_STRIDE, ::_STRIDE]
     colours = cv2.blur(now.colours, (3, 3))[grid].reshape(-1, 3)
     directions = now.evidence.rays[grid].reshape(-1, 3) @ now.evidence.world_from_camera[:3, :3].T
@@ -73,34 +75,54 @@ def _new_colours(now: Sight, then: Sight, nearest_m: float) -> np.ndarray:
     return cv2.resize(changed, now.evidence.size_hw[::-1], interpolation=cv2.INTER_NEAREST).view(bool)
 
 
-def _intrudes(changed: np.ndarray, in_way: np.ndarray, behind: np.ndarray | None = None) -> bool:
-    """Return whether a large patch of `changed` cells reaches `in_way`, and is not measured to be `behind` it."""
+def _intrudes(changed: np.ndarray, in_way: np.ndarray, cells: int, behind: np.ndarray | None = None) -> bool:
+    """Return whether a patch of this many `changed` cells reaches `in_way`, and is not measured to be `behind` it."""
     count, labels, stats, _ = cv2.connectedComponentsWithStats(changed.view(np.uint8))
     inside = np.bincount(labels[changed & in_way], minlength=count)
-    suspect = (stats[:, cv2.CC_STAT_AREA] >= limits.MIN_INTRUDER_CELLS) & (inside >= target_limits.SPECK_CELLS)
+    suspect = (stats[:, cv2.CC_STAT_AREA] >= cells) & (inside >= target_limits.SPECK_CELLS)
     if behind is not None:
         suspect &= np.bincount(labels[changed & in_way & behind], minlength=count) < limits.BEHIND_SHARE * inside
     return bool(suspect.any())
 
 
-def intrusion(now: Sight, then: Sight, target: Target, settings: TargetSettings) -> Abort | Refusal | None:
-    """Return why the way to a target, in the world frame, is no longer free, or None. It was free in `then`."""
-    readings_m, depth_m = now.evidence.readings_m, max(float(now.project(target.position)[1]), settings.jaw_length)
+def _depth_m(sight: Sight, target: Target, settings: TargetSettings) -> float:
+    return max(float(sight.project(target.position)[1]), settings.jaw_length)
+
+
+def is_entered(now: Sight, then: Sight, target: Target, settings: TargetSettings) -> bool:
+    """Return whether something has come into or before the way to a target, in the world frame, since `then`."""
+    readings_m, depth_m = now.evidence.readings_m, _depth_m(now, target, settings)
     (enters, leaves), tolerance_m = _span(now, target, settings), now.sensor.tolerance(depth_m)
-    heights, crosses = now.heights(target), leaves > 0
     read = (readings_m > 0) & (readings_m < depth_m + limits.PATCH_M) & ~now.tool
-    new, unseen = _new_readings(now, then, read & (heights > tolerance_m), tolerance_m)
-    new |= unseen & (readings_m > enters) & crosses
+    new, unseen = _new_readings(now, then, read & (now.heights(target) > tolerance_m), tolerance_m)
+    new |= unseen & (readings_m > enters) & (leaves > 0)
     if not now.is_too_near(target, settings):
         new |= (readings_m == 0) & ~now.tool
-    if _intrudes(new, readings_m < leaves):
-        return "way_entered"
-    changed = _new_colours(now, then, depth_m / 2) & ~now.tool
-    if now.colours is None:
-        changed &= (readings_m == np.inf) & ~(cv2.erode(then.evidence.readings_m, box(_WINDOW)) == np.inf)
-    if _intrudes(changed, crosses, (readings_m > leaves) & (readings_m < np.inf)):
-        return "way_entered"
-    # What crept in, or what was too thin to measure from afar, is no change. It must be within the tool's own size.
+    if (changed := _new_colours(now, then, depth_m / 2)) is None:
+        changed = new | ((readings_m == np.inf) & (cv2.dilate(then.evidence.readings_m, box(_WINDOW)) < np.inf))
+    if _intrudes(new, readings_m < leaves, limits.NEW_DEPTH_CELLS):
+        return True
+    # The tool hides much of its own way, so whatever passes behind it may be in that way.
+    rim = cv2.dilate(now.tool.view(np.uint8), box(_WINDOW)).view(bool)
+    leaves[rim] = np.maximum(leaves[rim], leaves[now.tool].max(initial=0))
+    before, behind = readings_m < leaves, changed & (readings_m > leaves) & (readings_m < np.inf)
+    # A matcher reads the background across a wire, so a thin change is placed only by readings that are new too.
+    behind &= opened(changed, _WINDOW) | _new_readings(now, then, behind, tolerance_m)[0]
+    return _intrudes(changed & ~now.tool, leaves > 0, limits.NEW_COLOUR_CELLS, behind) or _intrudes(
+        new & changed, before, target_limits.SPECK_CELLS
+    )
+
+
+def is_blocked(now: Sight, last: Sight, target: Target, settings: TargetSettings) -> bool:
+    """Return whether this frame and the `last` both have something where the tool itself would go.
+
+    What crept in, or was too thin to measure from afar, is no change from frame to frame.
+    """
+    readings_m, tolerance_m = now.evidence.readings_m, now.sensor.tolerance(_depth_m(now, target, settings))
     enters, leaves = _span(now, target, settings.model_copy(update={"clearance": 0.0}))
-    inside = read & (readings_m > enters) & (readings_m < leaves) & (heights > target_limits.THORN_M + tolerance_m)
-    return "no_approach" if np.count_nonzero(inside) >= limits.MIN_OBSTACLE_CELLS else None
+    inside = (readings_m > enters.clip(0)) & (readings_m < leaves) & ~now.tool
+    inside &= now.heights(target) > target_limits.THORN_M + tolerance_m
+    places, depths_m = last.project(_points(now, inside))
+    index, shown = last.cells(places)
+    confirmed = shown & (np.abs(last.evidence.readings_m[index] - depths_m) < 2 * tolerance_m)
+    return np.count_nonzero(confirmed) >= limits.OBSTACLE_CELLS

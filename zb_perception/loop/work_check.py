@@ -10,21 +10,23 @@ from zb_perception.loop import thresholds as limits
 from zb_perception.loop.sight import Sight
 from zb_perception.targets import thresholds as target_limits
 from zb_perception.targets._kernels.rays import LINE, MEASURED
-from zb_perception.targets.measure.forks import probe
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.target import State, Target
 
 _STATIONS, _ACROSS = 6, np.linspace(-1, 1, 15)
 
 
-def _parent_in_place(sight: Sight, cut: Target) -> bool:
-    """Return whether a cut's parent is where it was, so that an empty place is not just a wrong pose."""
-    parent = cut.transformed(sight.camera_from_world).parents[0]
-    foot = (np.array(cut.parents[0].axis) @ (cut.position - cut.parents[0].point)).item()
-    places = probe(sight.evidence.scene, -1, parent, foot + limits.PATCH_M * _ACROSS)
-    depths_m = [parent.at(foot + limits.PATCH_M * share)[2] - parent.radius for share in _ACROSS]
-    there = np.abs(np.subtract([place.sample.depth_m for place in places], depths_m)) < target_limits.THICKNESS_M
-    return bool(there.mean() > limits.MIN_SHOWN_SHARE)
+def _fork_in_place(sight: Sight, cut: Target) -> bool:
+    """Return whether a cut's stub or its parent is where it was, so that an empty place is not just a wrong pose."""
+    parent = cut.parents[0]
+    foot = float(np.dot(parent.axis, cut.position - parent.point))
+    for wood, distances in ((cut.cylinder, cut.size[0] * (_ACROSS - 1) / 2), (parent, foot + limits.PATCH_M * _ACROSS)):
+        places, depths_m = sight.project(np.array([wood.at(distance) for distance in distances]))
+        index, shown = sight.cells(places)
+        gaps_m = sight.evidence.readings_m[index] - depths_m + wood.radius
+        if (shown & (np.abs(gaps_m) < target_limits.THICKNESS_M / 2)).mean() > limits.MIN_SHOWN_SHARE:
+            return True
+    return False
 
 
 def _check_cut(sight: Sight, cut: Target, margin_m: float) -> State | None:
@@ -53,27 +55,32 @@ def _check_cut(sight: Sight, cut: Target, margin_m: float) -> State | None:
     proof = sight.evidence.proof
     free = shown & (proof.kinds[index] == MEASURED) & (proof.depth_m[index] > depths_m + cut.diameter / 2)
     clear = (free.sum(1) > limits.MIN_FREE_SHARE * (~of_parent | free).sum(1)) & free[:, len(_ACROSS) // 2]
-    clear &= ~present & ~(proof.kinds[index] == LINE).any(1)
-    return "removed" if clear.mean() >= 1 / 2 and present.sum() <= 1 and _parent_in_place(sight, cut) else None
+    # A matcher may read the background across a thin branch, which then shows as a line in colour.
+    clear &= ~present & ((proof.kinds[index] == LINE).sum(1) <= 1)
+    # A branch has no gap, so two clear stations show that it has gone. Other wood may cross one.
+    return "removed" if clear.sum() >= 2 and present.sum() <= 1 and _fork_in_place(sight, cut) else None
 
 
-def _check_pick(sight: Sight, pick: Target, margin_m: float) -> State | None:
-    """Look through the middle of the cluster's place."""
+def _check_pick(sight: Sight, pick: Target) -> State | None:
+    """Look through the cluster's place."""
     view = unit(pick.position - sight.camera_position)
     aside = unit(np.cross(view, sight.evidence.world_from_camera[:3, 1]))
     disc = np.array([(x, y) for x in _ACROSS for y in _ACROSS if math.hypot(x, y) <= 1])
-    places, depths_m = sight.project(pick.position + pick.size.min() / 3 * disc @ [aside, np.cross(view, aside)])
+    places, depths_m = sight.project(pick.position + pick.size.min() / 2 * disc @ [aside, np.cross(view, aside)])
     index, shown = sight.cells(places)
-    if not shown.any():
+    if shown.mean() < limits.MIN_SHOWN_SHARE:
         return None
     evidence, names = sight.evidence, sight.evidence.scene.instances.class_names
     masked = evidence.cells_of([number for number, name in enumerate(names) if name == CLUSTER])[index] > 0
-    gaps_m = evidence.readings_m[index] - depths_m
-    berries = shown & masked & (gaps_m < 0) & (gaps_m > -pick.size.max() / 2 - margin_m)
-    if berries.mean() > limits.MIN_SHOWN_SHARE:
+    # A cluster is loose, so its readings lie anywhere within it, and have gaps.
+    radius_m = pick.size.max() / 2
+    inside = np.abs(evidence.readings_m[index] - depths_m) < radius_m
+    if (masked & inside)[shown].mean() > limits.MIN_BERRY_SHARE:
         return "still_there"
-    free = shown & (evidence.proof.kinds[index] == MEASURED) & (evidence.proof.depth_m[index] > depths_m)
-    return "removed" if free.mean() > limits.MIN_FREE_SHARE else None
+    free = (evidence.proof.kinds[index] == MEASURED) & (evidence.proof.depth_m[index] > depths_m + radius_m)
+    doubtful = inside | (masked & ~free)
+    gone = free[shown].mean() > limits.MIN_SHOWN_SHARE and doubtful[shown].mean() < limits.MIN_BERRY_SHARE
+    return "removed" if gone else None
 
 
 def check_work(sight: Sight, target: Target, settings: TargetSettings) -> State | None:
@@ -82,4 +89,4 @@ def check_work(sight: Sight, target: Target, settings: TargetSettings) -> State 
     if sight.is_too_near(target, settings) or not settings.min_range < depth_m < settings.max_range:
         return None
     margin_m = limits.PLACE_ERROR_M + sight.sensor.tolerance(depth_m)
-    return (_check_cut if target.is_cut else _check_pick)(sight, target, margin_m)
+    return _check_cut(sight, target, margin_m) if target.is_cut else _check_pick(sight, target)

@@ -49,7 +49,7 @@ class Pipeline:
     ) -> None:
         given = settings.model_dump(include=set(TargetSettings.model_fields)) if settings else {}
         self.settings = TargetSettings.parse(given | options, source="Pipeline")
-        self._self_mask = self_mask
+        self.self_mask = self_mask
         self._ids, self._lock = Ids(id_prefix), threading.RLock()
         self.hand_eye = HandEyeCheck()
         """It outlives a reset, since the mount is the same at the next tree."""
@@ -199,7 +199,7 @@ class Pipeline:
     def locate(self, frame: Frame, view: DepthView) -> Located:
         """Measure a frame's targets in space, and judge them with their tracks. Reset if a bag has started again."""
         settings = self.settings
-        scene = Scene(frame.instances, view.camera, settings, view.depth_m, frame.rgb, self._self_mask)
+        scene = Scene(frame.instances, view.camera, settings, view.depth_m, frame.rgb, self.self_mask)
         with self._lock:
             if self._order.advance(frame.stamp_ns):
                 self.reset()
@@ -212,7 +212,7 @@ class Pipeline:
             self._take_stock([t for t in targets if t.located and t.instance is not None], evidence, settings)
             camera_from_world = np.linalg.inv(view.world_from_camera)
             targets = front_first([target.transformed(camera_from_world) for target in targets])
-            self._views.observe(frame.stamp_ns, targets, evidence)
+            self._views.observe(frame.stamp_ns, targets, evidence, view.up)
         return Located(targets, evidence)
 
     def _follow_claim(self, stamp_ns: int, evidence: Evidence, settings: TargetSettings) -> None:

@@ -70,7 +70,9 @@ class SimulatorNode:
         self._commands.append((command, message))
 
     def _on_heard(self, topic: str, type_name: str, data: bytes) -> None:
-        self._record(topic, self._simulator.stamp_ns, cdr.deserialise(data, type_name))
+        message = cdr.deserialise(data, type_name)
+        # A planner's word has no stamp. It follows the last frame that was answered, even if the next is on its way.
+        self._record(topic, self._simulator.stamp_ns if hasattr(message, "header") else self._answered_ns, message)
 
     def _on_claim(self, message: Any) -> None:
         if cdr.stamp_ns(message.header) == self._simulator.stamp_ns:

@@ -51,7 +51,9 @@ class TargetSettings(Schema):
         description="Metres a second at which the camera may pass a target. Faster, a late pose misplaces it.",
     )
     blind_timeout: float = Field(5.0, gt=0, le=600, description="Seconds for which a claimed target may be blind.")
-    camera_radius: _Size = Field(0.03, description="Kept free about the lens at a next view.")
+    camera_radius: _Size = Field(
+        0.05, description="Of the camera's housing. No reading lies this near the lens at a next view."
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> "TargetSettings":
