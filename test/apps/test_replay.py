@@ -12,6 +12,7 @@ from zb_perception import ZbError
 from zb_perception.apps.replay import replay
 from zb_perception.apps.replay.comparison import Tolerances, compare
 from zb_perception.messages.cdr import deserialise, stamp_ns
+from zb_perception.pipeline.loop_outputs import LOOP_TOPICS
 from zb_perception.pipeline.outputs import MASK_TOPICS, TARGET_TOPICS
 from zb_perception.pipeline.settings import Settings
 
@@ -40,7 +41,7 @@ def test_it_writes_the_nodes_topics_a_line_a_frame_and_a_page(first):
     with Reader(first / "results.mcap") as reader:
         for connection, _, data in reader.messages():
             heard.setdefault(connection.topic.rpartition("/")[2], []).append(deserialise(data, connection.msgtype))
-    assert set(heard) == {*MASK_TOPICS, *TARGET_TOPICS, "tf", "tf_static", "diagnostics"}
+    assert set(heard) == {*MASK_TOPICS, *TARGET_TOPICS, *LOOP_TOPICS, "tf", "tf_static", "diagnostics"}
     *picks, farewell = heard["pick_targets"]
     assert (len(picks), len(picks[-1].detections) > 0, farewell.detections) == (FRAMES, True, [])
     for line, sent in zip(lines(first), picks, strict=True):
@@ -135,7 +136,7 @@ def test_what_counts_as_a_difference(first, tmp_path, edit, changes):
 
 def test_an_unusable_expectation_is_refused_before_the_replay(first, tmp_path):
     torn = (first / "targets.jsonl").read_text()[:-9]
-    for text, cause in (("", "holds no frame"), (torn, "line 8"), ('{"format_version": 2}', "replay format 2")):
+    for text, cause in (("", "holds no frame"), (torn, "line 8"), ('{"format_version": 3}', "replay format 3")):
         (tmp_path / "targets.jsonl").write_text(text)
         with pytest.raises(ZbError, match=cause):
             replay(tmp_path / "unread", tmp_path / "out", SETTINGS, expect=tmp_path)

@@ -1,6 +1,7 @@
 """Which of a bag's topics are the camera's, and which are its TF."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -43,16 +44,21 @@ def _inside(names: Iterable[str], namespace: str | None) -> dict[str, int]:
     return {name: int(f"{name}/".startswith(f"/{(namespace or '').strip('/')}/")) for name in names}
 
 
+def _preferred(names: list[str], *preferences: dict[str, int]) -> list[str]:
+    """Return the names that rank highest, by each of `preferences` in turn."""
+    for ranks in preferences:
+        best = max((ranks[name] for name in names), default=0)
+        names = [name for name in names if ranks[name] == best]
+    return names
+
+
 def _choose(option: str, given: str | None, names: list[str], *preferences: dict[str, int]) -> str | None:
     """Return the `given` topic, or the one candidate that `preferences` leave. Raise `ZbError` if several remain."""
     if given:
         if (name := f"/{given.lstrip('/')}") not in names:
             raise ZbError(f"the bag has no such topic {given}; candidates for {option}: {', '.join(names) or 'none'}")
         return name
-    for ranks in preferences:
-        best = max((ranks[name] for name in names), default=0)
-        names = [name for name in names if ranks[name] == best]
-    if len(names) > 1:
+    if len(names := _preferred(names, *preferences)) > 1:
         raise ZbError(f"the bag has several candidates for {option}; name one: {', '.join(names)}")
     return next(iter(names), None)
 
@@ -105,6 +111,19 @@ def find_camera(
         _choose("--camera-info", camera_info, infos, same_frame, nearness),
         _choose("--depth", depth, depths, *preferences),
     )
+
+
+def find_node_topics(names: Sequence[str], image: str, namespace: str | None = None) -> list[str]:
+    """Return those of a node's topics, `names`, that belong to the camera's own node, where the bag has several.
+
+    That is the node in `namespace`, or else one with the default name, or else the one nearest the colour topic, or
+    else the one with the most of these topics. Return none if that leaves several.
+    """
+    counts = Counter(name.rpartition("/")[0] for name in names)
+    by_default = {node: int(node.endswith("/zb_perception")) for node in counts}
+    preferences = _inside(counts, namespace), by_default, _nearness(counts, image), counts
+    nodes = _preferred(list(counts), *preferences)
+    return [name for name in names if [name.rpartition("/")[0]] == nodes]
 
 
 def find_tf(topics: dict[str, Topic], image: str, namespace: str | None = None) -> dict[str, str]:

@@ -60,7 +60,7 @@ def doctor(
 
 def replay(
     bag: _Bag,
-    out: Annotated[Path, typer.Option(help="A new folder for results.mcap, targets.jsonl and report.html.")],
+    out: Annotated[Path, typer.Option(help="A new folder for results.mcap, targets.jsonl, pages and CSV.")],
     params_file: _ParamsFile = None,
     overrides: _Overrides = None,
     model: _Models = None,
@@ -70,6 +70,7 @@ def replay(
     depth: _Topic = None,
     namespace: _Namespace = None,
     overlay: Annotated[bool, typer.Option("--overlay", help="Also record ~/overlay, which is large.")] = False,
+    tree_gap: Annotated[float, typer.Option(min=0, help="Metres between targets that divide two trees.")] = 1.0,
     expect: Annotated[Path | None, typer.Option(help="An earlier replay. Exit with 1 if the targets differ.")] = None,
     tolerance_mm: Annotated[float, typer.Option(min=0, max=1000, help="Of positions and sizes.")] = 3,
     tolerance_degrees: Annotated[float, typer.Option(min=0, max=180, help="Of the axis and the approach.")] = 5,
@@ -84,7 +85,9 @@ def replay(
     settings = read_settings(params_file, overrides, namespace, model=model, backend=backend)
     limits = replaying.Tolerances(tolerance_mm, tolerance_degrees, tolerance_px, tolerance_frames)
     given = image, camera_info, depth
-    summary = replaying.replay(bag, out, settings, given, expect, limits, overlay=overlay, namespace=namespace)
+    summary = replaying.replay(
+        bag, out, settings, given, expect, limits, overlay=overlay, namespace=namespace, tree_gap_m=tree_gap
+    )
     comparison = summary.get("comparison")
     if not as_json:
         summary["warnings"] = dict(enumerate(summary.pop("warnings"), 1))

@@ -1,7 +1,7 @@
 """The order of the checks. Each group is imported only once the libraries are known to work."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -28,24 +28,31 @@ def examine(
         return
     from zb_perception.apps.doctor import computer
     from zb_perception.apps.doctor.camera import CameraCheck
+    from zb_perception.apps.doctor.hand_eye import HandEyeExamination
     from zb_perception.apps.doctor.rates import check_delays
     from zb_perception.bags.camera_topics import find_camera
     from zb_perception.bags.reader import Bag
     from zb_perception.bags.timeline import Timeline
+    from zb_perception.pipeline import stages
     from zb_perception.pipeline.parameter_file import read_settings
 
     settings = read_settings(params_files, overrides, **options)
     bag, namespace = Bag(bag_path) if bag_path else None, options.get("namespace")
     yield check_ros()
-    yield from computer.check_backend(settings)
+    backend = list(computer.check_backend(settings))
+    yield from backend
     yield computer.check_shared_memory()
     yield computer.check_dds_profile()
     if bag:
         camera = find_camera(bag.topics, *given, preset=settings.camera_preset, namespace=namespace)
         yield from (Finding("bag", "warn", text, "copy or record it again") for text in bag.damage.values())
-        with closing(Timeline(bag, camera, namespace)) as timeline:
+        with closing(Timeline(bag, camera, namespace)) as timeline, ExitStack() as stack:
             yield from check_delays(timeline.delays())
-            yield from CameraCheck(settings, camera).run(timeline)
+            hand_eye = None
+            if settings.world_frame and backend[0].level != "fail":
+                models, pipeline = stages.load(settings)
+                hand_eye = HandEyeExamination(settings, stack.enter_context(closing(models)), pipeline.self_mask)
+            yield from CameraCheck(settings, camera).run(timeline, hand_eye)
     elif live_seconds:
         with needs_ros():
             from zb_perception.ros.sampling import sampling

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zb_perception.apps.replay.records import StoredDetection, StoredFrame, StoredTarget, read_frames
+from zb_perception.apps.replay.records import StoredClaim, StoredDetection, StoredFrame, StoredTarget, read_frames
 from zb_perception.classes import CLUSTER
 from zb_perception.geometry.poses import pose_matrix
 from zb_perception.geometry.vectors import degrees_between, length
@@ -56,8 +56,15 @@ def _box_changes(old: StoredDetection, new: StoredDetection, limits: Tolerances)
         yield _Change("moved", old, amount, f" by up to {amount:.0f} px")
 
 
+def _claim_changes(old: StoredClaim | None, new: StoredClaim | None) -> Iterator[_Change]:
+    before, after = (claim.state or claim.refusal if claim else "absent" for claim in (old, new))
+    if before != after:
+        yield _Change("changed its state", old or new, 0, f" from {before} to {after}")
+
+
 def _changes(old: StoredFrame, new: StoredFrame, limits: Tolerances) -> Iterator[_Change]:
-    """Yield the changes in a frame's offered targets or, if neither replay could place it in space, in its boxes."""
+    """Yield the changes in a frame's claim, and in its offers or, if neither replay placed it in space, its boxes."""
+    yield from _claim_changes(old.claimed, new.claimed)
     in_space = old.located or new.located
     before, after = (list[Any](frame.targets if in_space else frame.detections) for frame in (old, new))
     pairs: dict[int, int] = {}
@@ -76,9 +83,13 @@ def _changes(old: StoredFrame, new: StoredFrame, limits: Tolerances) -> Iterator
 
 def _described(change: _Change, frames: int, first: int) -> dict[str, Any]:
     item = change.item
-    kind = "box" if isinstance(item, StoredDetection) else "pick" if item.class_name == CLUSTER else "cut"
-    place = ", ".join(f"{value:.4g}" for value in (item.box if kind == "box" else np.round(item.position, 3)))
-    text = f"{kind} {item.id} ({item.class_name}) at ({place}) {change.what}{change.detail}"
+    if isinstance(item, StoredClaim):
+        kind, where = "claim", ""
+    else:
+        kind = "box" if isinstance(item, StoredDetection) else "pick" if item.class_name == CLUSTER else "cut"
+        place = ", ".join(f"{value:.4g}" for value in (item.box if kind == "box" else np.round(item.position, 3)))
+        where = f" ({item.class_name}) at ({place})"
+    text = f"{kind} {item.id}{where} {change.what}{change.detail}"
     text += f", in frame {first}" + f" and {frames - 1} more" * (frames > 1)
     return {"change": change.what, "kind": kind, "id": item.id, "frames": frames, "first_frame": first, "text": text}
 

@@ -15,7 +15,7 @@ from zb_perception.errors import ZbError
 from zb_perception.geometry.poses import quaternion
 from zb_perception.targets.target import Target
 
-FORMAT_VERSION, FILE = 1, "targets.jsonl"
+FORMAT_VERSION, FILE = 2, "targets.jsonl"
 _MAX_LINE = 2**24
 _Vector = tuple[float, float, float]
 
@@ -41,6 +41,14 @@ class StoredTarget(_Item):
     stalk: _Vector | None
 
 
+class StoredClaim(Schema):
+    """What was said of the claimed target. One of `state` and `refusal` is None."""
+
+    id: str
+    state: str | None
+    refusal: str | None
+
+
 class StoredFrame(Schema):
     """The parts of a line that a comparison needs."""
 
@@ -50,6 +58,8 @@ class StoredFrame(Schema):
     located: bool
     detections: list[StoredDetection] = Field(max_length=1000)
     targets: list[StoredTarget] = Field(max_length=5000)
+    claimed: StoredClaim | None = None
+    """Format 1 has none."""
 
 
 def _rounded(values: Any, digits: int = 5) -> list[float]:
@@ -66,7 +76,7 @@ def _target(target: Target) -> dict[str, Any]:
 
 def frame_record(number: int, result: Result) -> dict[str, Any]:
     """Return the JSON record of frame `number`."""
-    detections = []
+    detections, claimed = [], result.claimed
     if frame := result.frame:
         found = zip(frame.ids, frame.instances.class_names, frame.instances.scores, frame.instances.boxes, strict=True)
         detections = [
@@ -83,6 +93,7 @@ def frame_record(number: int, result: Result) -> dict[str, Any]:
         "targets": [_target(target) for target in result.targets if not target.refusal],
         "refused": [_target(target) for target in result.targets if target.refusal],
         "detections": detections,
+        "claimed": claimed and {"id": claimed.id, "state": claimed.state, "refusal": claimed.refusal},
     }
 
 

@@ -28,12 +28,16 @@ class Report:
         self._tracks: dict[str, dict[str, Any]] = {}
         self._offered: tuple[set[str], set[str]] = set(), set()
         self._detections, self._refusals, self.troubles = Counter[str](), Counter[str](), Counter[str]()
+        self._aborts, self._claimed = Counter[str](), None
         self._first_wording: dict[str, str] = {}
 
     def add(self, record: dict[str, Any], result: Result) -> None:
         """Count the next frame."""
         self._detections.update(detection["class"] for detection in record["detections"])
         self._refusals.update(target["refusal"] for target in record["refused"])
+        if (claimed := record["claimed"]) and claimed["refusal"] and claimed != self._claimed:
+            self._aborts[claimed["refusal"]] += 1
+        self._claimed = claimed
         if trouble := result.trouble:
             self.troubles[self._first_wording.setdefault(trouble.translate(_NO_DIGITS), trouble)] += 1
         counts = [0, 0]
@@ -70,6 +74,7 @@ class Report:
             "cuts_offered": len(self._offered[0]),
             "picks_offered": len(self._offered[1]),
             "refusals": dict(self._refusals.most_common()),
+            "claims_refused": dict(self._aborts.most_common()),
             "warnings": warnings,
         }
 

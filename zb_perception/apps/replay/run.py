@@ -1,6 +1,6 @@
 """The node's stages on the clock of a bag."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from zb_perception.messages import cdr
 from zb_perception.messages.serialized_image import SerializedImage
 from zb_perception.pipeline import Pipeline
 from zb_perception.pipeline.frames import Frame, Located
+from zb_perception.pipeline.planner import RecordedPlanner
 from zb_perception.pipeline.settings import Settings
 from zb_perception.pipeline.stages import MaskStage, StageContext, TargetStage, UndecodableError, withdraw_if_expired
 from zb_perception.pipeline.watchdog import Watchdog
@@ -33,6 +34,7 @@ class Result(NamedTuple):
     located: Located | None = None
     targets: tuple[Target, ...] = ()
     trouble: str = ""
+    claimed: Target | None = None
 
 
 class Run:
@@ -48,10 +50,13 @@ class Run:
         timings: Timings,
         *,
         overlay: bool = False,
+        planner: Collection[str] = (),
     ) -> None:
-        """`write` takes a topic, a time and a message."""
+        """`write` takes a topic, a time and a message. The messages on the `planner` topics are obeyed."""
         self._settings, self._write, self._overlay = settings, write, overlay
-        self._trouble, self._playback = "-", Playback(settings, camera)
+        self._trouble, self._playback = "-", Playback(settings, camera, planner)
+        self._pipeline, self._planner = pipeline, RecordedPlanner(pipeline, self._playback.synchronizer)
+        self._playback.on_answer = self._obey
         self._watchdog = Watchdog(settings.input_timeout, self.now_ns)
         context = StageContext(pipeline, self._playback.synchronizer, self._watchdog, self, timings)
         self._masks, self._targets = MaskStage(models, context), TargetStage(settings.target_frame, context)
@@ -62,6 +67,10 @@ class Run:
 
     def now_ns(self) -> int:
         return self._playback.now_ns
+
+    def _obey(self, entry: Entry) -> None:
+        with suppress(ZbError):  # A damaged message is as one that was lost.
+            self._planner.take(entry.topic, cdr.deserialise(entry.serialised, entry.type_name, ros1=entry.ros1))
 
     def _process(self, image: SerializedImage) -> Result:
         try:
@@ -76,7 +85,7 @@ class Run:
             self._write("/diagnostics", self.now_ns(), cdr.message("diagnostic_msgs/msg/DiagnosticArray", **parts))
         targets = tuple(self._targets.targets) if located else ()
         frame_id = self._settings.target_frame or job.header.frame_id
-        return Result(job.frame.stamp_ns, frame_id, job.frame, located, targets, trouble)
+        return Result(job.frame.stamp_ns, frame_id, job.frame, located, targets, trouble, self._pipeline.claimed)
 
     def _withdraw_if_idle(self, until_ns: float) -> None:
         """Move the clock on to the input timeout, if that comes before `until_ns`."""
