@@ -25,7 +25,7 @@ def test_redness_is_that_of_the_berries(colour, expected, spoilt):
 
 
 def test_what_is_not_seen_is_not_measured():
-    instances, depth, rgb, _ = render(CLUSTER, LIMB._replace(start=LIMB.start + (0, 0, 0.1)))
+    instances, depth, rgb, _ = render(CLUSTER, LIMB._replace(start=np.add(LIMB.start, (0, 0, 0.1))))
     (pick,) = find_targets(instances, depth, CAMERA, up=UP)
     assert np.isnan([pick.redness, pick.stalk_diameter, redness(RED, exposure=0.05)]).all()
     instances, depth, rgb, _ = render(LIMB, SHOOT)

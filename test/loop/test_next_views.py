@@ -115,10 +115,11 @@ def test_the_camera_is_not_sent_behind_its_own_tool():
 
 
 def test_a_camera_that_is_too_near_goes_back_to_where_it_has_been():
-    robot = Robot(CLUSTER, pose=at(z=0.2), min_range=0.25)
+    robot = Robot(CLUSTER, pose=at(z=0.2), min_range=0.25, max_age=10, max_speed=1)
+    assert robot.refusals == [None]
     robot.go(at(z=0.4))
     assert robot.refusals == ["out_of_range"]
-    assert robot.views()[0].pose[2, 3] < 0.25
+    assert robot.views()[0].pose == pytest.approx(at(z=0.2), abs=0.01)
 
 
 def test_a_view_that_unlocks_more_comes_first():

@@ -36,7 +36,7 @@ def _best_view(
     """Return the free view that is likeliest to settle one of `doubts`. `chances` is [doubts, places, rolls]."""
     doubt, own = doubts[number], chances[number]
     best = own.max(1)
-    # The camera's own place needs no proof, so nothing worse than it is asked about.
+    # The camera's own place needs no proof, so it is always there to fall back on.
     asked = [*np.argsort(-best, kind="stable")[: limits.MAX_PLACES_ASKED].tolist(), 0]
     place = next((place for place in asked if best[place] >= limits.MIN_CHANCE_SHARE and places.is_free(place)), None)
     if place is None:
@@ -63,7 +63,7 @@ class ViewPlanner:
 
     def observe(self, stamp_ns: int, targets: list[Target], evidence: Evidence, up: np.ndarray | None = None) -> None:
         """Take a frame, with its targets and `up` in its optical frame. This measures nothing."""
-        self._history.add(stamp_ns, evidence)
+        self._history.add(stamp_ns, evidence, frozenset(target.id for target in targets if not target.refusal))
         self._latest = list(targets), evidence, up
 
     def next_views(self, settings: TargetSettings) -> list[NextView]:
@@ -71,13 +71,15 @@ class ViewPlanner:
         if self._latest is None:
             return []
         targets, evidence, up = self._latest
-        trail = np.linalg.inv(evidence.world_from_camera) @ [visit.world_from_camera for visit in self._history.trail]
+        visits = self._history.trail
+        trail = np.linalg.inv(evidence.world_from_camera) @ [visit.world_from_camera for visit in visits]
         # With no gravity, the camera's oldest pose stands for level, so that rolls do not add up.
         up = -trail[0, :3, 1] if up is None else up
         if not (doubts := find_doubts(targets, evidence, up, settings)):
             return []
         places = Places(evidence, self._history, settings.camera_radius)
-        outlook = Outlook(evidence, places.points, trail, up, settings)
-        chances = np.array([outlook.chances(doubt) for doubt in doubts])
+        outlook = Outlook(evidence, places.points, up, settings)
+        failed = [trail[[doubt.target.id not in visit.offered for visit in visits]] for doubt in doubts]
+        chances = np.array(list(map(outlook.chances, doubts, failed)))
         views = (_best_view(number, doubts, chances, outlook, places) for number in range(len(doubts)))
         return sorted(filter(None, views), key=lambda view: -view.gain)

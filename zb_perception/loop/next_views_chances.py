@@ -15,7 +15,7 @@ from zb_perception.targets.thresholds import LEVEL_DEGREES, THORN_M
 
 ROLLS = np.radians([0, -limits.ROLL_DEGREES, limits.ROLL_DEGREES])
 """About the line of sight, from a level camera."""
-_MAX_READINGS = 2000
+_MAX_READINGS = 1500
 
 
 def _bell(values: np.ndarray) -> np.ndarray:
@@ -23,12 +23,10 @@ def _bell(values: np.ndarray) -> np.ndarray:
 
 
 class Outlook:
-    """Judges views from `places` [P, 3], each at all `ROLLS`. `trail` [T, 4, 4] are the poses that have been tried."""
+    """Judges views from `places` [P, 3], each at all `ROLLS`."""
 
-    def __init__(
-        self, evidence: Evidence, places: np.ndarray, trail: np.ndarray, up: np.ndarray, settings: TargetSettings
-    ) -> None:
-        self._places, self._trail, self._up, self._settings = places, trail, up, settings
+    def __init__(self, evidence: Evidence, places: np.ndarray, up: np.ndarray, settings: TargetSettings) -> None:
+        self._places, self._up, self._settings = places, up, settings
         self._camera, self._aim = evidence.scene.camera, _aim(evidence)
         nearest_m = max(evidence.scene.sensor.nearest_m, settings.min_range)
         self._best_range_m = nearest_m + settings.jaw_length + settings.approach_length + limits.VIEW_MARGIN_M
@@ -44,12 +42,9 @@ class Outlook:
     def _baselines(self, sights: np.ndarray) -> np.ndarray:
         """Return the camera's X [P, ROLLS, 3] for lines of sight [P, 3]."""
         level = np.cross(sights, self._up)
-        level = unit(
-            np.where(length(level)[:, None] > 1e-3, level, np.cross(sights, np.roll(self._up, 1) * (1, -1, 2)))
-        )
-        return np.asarray(
-            level[:, None] * np.cos(ROLLS)[:, None] + np.cross(sights, level)[:, None] * np.sin(ROLLS)[:, None]
-        )
+        # Straight up or down, any roll is level, so the camera keeps its own.
+        level = unit(np.where(length(level)[:, None] > 1e-3, level, np.cross((0, 1, 0), sights)))
+        return np.asarray(np.c_[np.cos(ROLLS), np.sin(ROLLS)] @ np.stack([level, np.cross(sights, level)], 1))
 
     def pose(self, doubt: Doubt, place: int, roll: int) -> np.ndarray:
         """Return the 4x4 pose at a place that looks at a doubt."""
@@ -72,13 +67,15 @@ class Outlook:
 
     def _sight(self, doubt: Doubt, sights: np.ndarray) -> np.ndarray:
         """Return how clear of readings the tool's way is, along each line of sight."""
-        offsets = doubt.point - self._readings
-        squares, before = dot(offsets, offsets), sights @ offsets.T
         width_m = self._settings.tool_radius + self._settings.clearance
-        inside = (before > doubt.radius_m + THORN_M) & (squares - before**2 < width_m**2)
-        inside &= before < length(doubt.point - self._places)[:, None]
-        known = degrees_between(sights, doubt.point) < limits.MAX_ORBIT_DEGREES
-        return np.asarray(known / (1 + inside @ self._areas_m2 / limits.SIGHT_AREA_M2) ** 2)
+        cosine = np.cos(np.radians(limits.MAX_ORBIT_DEGREES))
+        offsets, ahead, clear = doubt.point - self._readings, unit(doubt.point), np.zeros(len(sights))
+        known, near = sights @ ahead > cosine, offsets @ ahead > cosine * length(offsets) - width_m
+        before = sights[known] @ offsets[near].T
+        inside = (before > doubt.radius_m + THORN_M) & (length(offsets[near]) ** 2 - before**2 < width_m**2)
+        inside &= before < length(doubt.point - self._places[known])[:, None]
+        clear[known] = 1 / (1 + inside @ self._areas_m2[near] / limits.SIGHT_AREA_M2) ** 2
+        return clear
 
     def _angle(self, doubt: Doubt, sights: np.ndarray, baselines: np.ndarray) -> np.ndarray:
         """Return how well a fork shows from the side, how level the camera is, and how it differs across a wire."""
@@ -96,9 +93,10 @@ class Outlook:
             factors *= 1 - _bell(rises)[:, None] * _bell(np.degrees(baselines[..., 1]) / LEVEL_DEGREES) * 3 / 4
         return factors
 
-    def _novelty(self, doubt: Doubt, sights: np.ndarray, ranges_m: np.ndarray, baselines: np.ndarray) -> np.ndarray:
+    def _novelty(
+        self, doubt: Doubt, trail: np.ndarray, sights: np.ndarray, ranges_m: np.ndarray, baselines: np.ndarray
+    ) -> np.ndarray:
         """Return how much each view differs from those that have shown the target, less for each failed attempt."""
-        trail = self._trail
         offsets, framed = doubt.point - trail[:, :3, 3], self.framing(trail, doubt.point)
         trail, offsets, framed = trail[framed > 0], offsets[framed > 0], framed[framed > 0]
         turns = np.degrees(np.arccos((sights @ unit(offsets).T).clip(-1, 1))) / limits.SAME_VIEW_DEGREES
@@ -115,13 +113,13 @@ class Outlook:
         repeats = (same[:, None] * _bell(rolls)).max(-1, initial=0) * (doubt.refusal not in SOUND)
         return np.asarray((1 - repeats) * limits.RETRY_SHARE**attempts)
 
-    def chances(self, doubt: Doubt) -> np.ndarray:
-        """Return the chance [P, ROLLS] that a view which looks at a doubt settles it."""
+    def chances(self, doubt: Doubt, failed: np.ndarray) -> np.ndarray:
+        """Return the chance [P, ROLLS] that a view settles a doubt, which the poses `failed` [T, 4, 4] have not."""
         offsets = doubt.point - self._places
         sights, ranges_m = unit(offsets), np.maximum(length(offsets), 1e-6)
         baselines = self._baselines(sights)
         of_place = self._room * self._range(ranges_m) * self._sight(doubt, sights)
-        of_pose = self._angle(doubt, sights, baselines) * self._novelty(doubt, sights, ranges_m, baselines)
+        of_pose = self._angle(doubt, sights, baselines) * self._novelty(doubt, failed, sights, ranges_m, baselines)
         return np.asarray(limits.SETTLED_SHARES[doubt.refusal] * of_place[:, None] * of_pose)
 
 

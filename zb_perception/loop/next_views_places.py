@@ -21,6 +21,8 @@ class Visit(NamedTuple):
 
     stamp_ns: int
     world_from_camera: np.ndarray
+    offered: frozenset[str]
+    """The ids that were offered there."""
 
 
 def _apart_m(one: np.ndarray, other: np.ndarray) -> float:
@@ -36,13 +38,13 @@ class History:
         self.trail: deque[Visit] = deque(maxlen=limits.TRAIL_POSES)
         self._frames: list[tuple[int, Evidence]] = []
 
-    def add(self, stamp_ns: int, evidence: Evidence) -> None:
-        """Take the next frame."""
+    def add(self, stamp_ns: int, evidence: Evidence, offered: frozenset[str]) -> None:
+        """Take the next frame, and the ids that it offers."""
         pose = evidence.world_from_camera
         if self.trail and _apart_m(self.trail[-1].world_from_camera, pose) < limits.TRAIL_M:
-            self.trail[-1] = self.trail[-1]._replace(stamp_ns=stamp_ns)
+            self.trail[-1] = self.trail[-1]._replace(stamp_ns=stamp_ns, offered=offered)
         else:
-            self.trail.append(Visit(stamp_ns, pose))
+            self.trail.append(Visit(stamp_ns, pose, offered))
         frames = self._frames = [frame for frame in self._frames if _is_recent(frame[0], stamp_ns)]
         if all(_apart_m(other.world_from_camera, pose) > limits.WIDE_FRAME_M for _, other in frames):
             frames.append((stamp_ns, evidence))
@@ -58,7 +60,7 @@ class History:
     def positions(self) -> list[np.ndarray]:
         """Return where the lens has lately been, in the world frame."""
         now_ns = self.trail[-1].stamp_ns
-        return [pose[:3, 3] for stamp_ns, pose in self.trail if _is_recent(stamp_ns, now_ns)]
+        return [pose[:3, 3] for stamp_ns, pose, _ in self.trail if _is_recent(stamp_ns, now_ns)]
 
 
 def _is_recent(stamp_ns: int, now_ns: int) -> bool:
