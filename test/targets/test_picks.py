@@ -129,3 +129,9 @@ def test_the_tool_may_hide_part_of_a_cluster(scale):
 
 def test_a_mask_in_a_wall_at_its_own_depth_may_have_spilt():
     assert the_pick(*picture(CLUSTER, wall=0.51)).refusal == "ambiguous"
+
+
+def test_the_way_ends_at_a_lobe_that_points_at_the_camera():
+    pick = the_pick(*in_one_mask(Ball("cluster", 0.915 * CENTRE, 0.008)))
+    assert pick.refusal is None
+    assert pick.size[2] / 2 == pytest.approx(0.05, abs=0.004)

@@ -10,14 +10,14 @@ from zb_perception.loop.next_views_doubts import Doubt, find_doubts
 from zb_perception.loop.next_views_places import History, Places
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.space.evidence import Evidence
-from zb_perception.targets.target import Refusal, Target
+from zb_perception.targets.target import Target
 
 
 class NextView(NamedTuple):
     """A pose of the camera for one withheld target. It never authorises a cut."""
 
     id: str
-    refusal: Refusal
+    refusal: str
     pose: np.ndarray
     """4x4, of the camera's optical frame."""
     gain: float

@@ -83,7 +83,7 @@ class Outlook:
         if doubt.axes:
             factors *= 1 - np.square(sights @ doubt.axes[0])[:, None]
         if len(doubt.axes) > 1:
-            factors *= (1 + 2 * np.square(sights @ unit(np.cross(*doubt.axes)))[:, None]) / 3
+            factors *= (1 + 2 * np.square(sights @ unit(np.cross(doubt.axes[0], doubt.axes[1])))[:, None]) / 3
         # A model tells a branch's class by its slope in the picture. A cluster looks the same either way up.
         tilt = limits.TILT_DEGREES * (1 if doubt.target.is_cut else 2)
         pitches = 90 - degrees_between(sights, self._up)

@@ -24,7 +24,7 @@ class Doubt(NamedTuple):
     """A withheld target, in the optical frame of the frame that withholds it."""
 
     target: Target
-    refusal: Refusal
+    refusal: str
     point: np.ndarray
     """The target, or else the best guess at its fork or centre."""
     radius_m: float

@@ -117,7 +117,9 @@ def measure_ball(scene: Scene, index: int, farthest_m: float) -> Ball:
     metres = depth_m / scene.camera.fx
     if not (short * metres >= limits.MIN_CLUSTER_RADIUS_M / 2 and long * metres <= limits.MAX_CLUSTER_RADIUS_M):
         raise RefusedError("poor_depth")
-    shape = np.array([[xx, xy, 0], [xy, yy, 0], [0, 0, short**2]]) * metres**2
+    # A lobe may point at the camera, and the tool's way ends at the nearest berries.
+    deep = max(short, (depth_m - depths_m[0]) / metres)
+    shape = np.array([[xx, xy, 0], [xy, yy, 0], [0, 0, deep**2]]) * metres**2
     hidden = ball.hidden_share(scene.layers, outline, depth_m - short * metres)
     # With wood, leaves or fruit at its own depth all round, nothing shows that the mask ends where the cluster does.
     if hidden <= limits.MAX_HIDDEN_SHARE and ball.hidden_share(scene.layers, outline, depth_m + short * metres) > 1 / 2:
