@@ -39,7 +39,8 @@ class Wrist:
 
     def claim(self, *solids, until=0.45, **options):
         """Claim the one offer, and go in to `until` metres. Returns its id."""
-        assert self.pipeline.claim(target_id := self.offer(*solids, **options).id)
+        target_id = self.offer(*solids, **options).id
+        assert self.pipeline.claim(target_id)
         for at in np.arange(0.4, until - 0.001, -0.05):
             self.look(*solids or TREE, at=at, **options)
         assert self.pipeline.claimed.state

@@ -74,14 +74,14 @@ def test_a_pick_is_checked_and_the_cluster_behind_it_is_a_new_one():
     wrist, target_id = done(CLUSTER, focus=CLUSTER.centre)
     wrist.look(CLUSTER, focus=CLUSTER.centre)
     assert wrist.states() == ["still_there"]
-    behind = CLUSTER._replace(centre=CLUSTER.centre + (0, 0, 0.055))
+    behind = CLUSTER._replace(centre=CLUSTER.centre + np.array([0, 0, 0.055]))
     wrist.look(behind, focus=CLUSTER.centre)
     assert wrist.offer(behind, focus=CLUSTER.centre).id != target_id
     assert wrist.states() == ["removed", "offered"]
 
 
 def test_the_inventory_keeps_what_is_out_of_view_in_the_world_frame_until_a_reset():
-    wrist, thick = Wrist(), SHOOT._replace(start=FORK + (0.09, 0, 0), radius=0.008)
+    wrist, thick = Wrist(), SHOOT._replace(start=FORK + np.array([0.09, 0, 0]), radius=0.008)
     wrist.pipeline.settings = wrist.pipeline.settings.model_copy(update={"max_diameter": 0.013})
     pick, *_ = wrist.look(*TREE, thick, CLUSTER, frames=3)
     wrist.pipeline.skip(pick.id)

@@ -125,4 +125,4 @@ def is_blocked(now: Sight, last: Sight, target: Target, settings: TargetSettings
     places, depths_m = last.project(_points(now, inside))
     index, shown = last.cells(places)
     confirmed = shown & (np.abs(last.evidence.readings_m[index] - depths_m) < 2 * tolerance_m)
-    return np.count_nonzero(confirmed) >= limits.OBSTACLE_CELLS
+    return bool(confirmed.sum() >= limits.OBSTACLE_CELLS)

@@ -9,9 +9,14 @@ from zb_perception.messages.inventory import InventoryMessages
 from zb_perception.messages.targets import targets_message, views_message
 from zb_perception.pipeline import Pipeline
 from zb_perception.pipeline.outputs import Sink
+from zb_perception.targets.target import Target
 
 LOOP_TOPICS = dict.fromkeys(("claimed_target", "inventory", "next_views"), "vision_msgs/msg/Detection3DArray")
 _INVENTORY_NS, _VIEWS_NS = 10**9, 5 * 10**8
+
+
+def _answer(claimed: Target | None) -> tuple[str, str | None] | None:
+    return (claimed.id, claimed.refusal) if claimed else None
 
 
 class LoopOutputs:
@@ -36,7 +41,7 @@ class LoopOutputs:
 
     def _send_claim(self, stamp_ns: int) -> None:
         claimed, header = self._pipeline.claimed, self._header(stamp_ns, self._target_frame)
-        self._claim = claimed and (claimed.id, claimed.refusal)
+        self._claim = _answer(claimed)
         targets = [claimed.transformed(self._target_from_camera)] if claimed else []
         self._sink.send("claimed_target", lambda: targets_message(header, targets))
 
@@ -55,10 +60,9 @@ class LoopOutputs:
             self._send_inventory(stamp_ns)
         if self._is_due("next_views", stamp_ns, _VIEWS_NS):
             header, matrix = self._header(stamp_ns, self._target_frame), self._target_from_camera
-            self._sink.send(
-                "next_views",
-                lambda: views_message(header, [view.transformed(matrix) for view in self._pipeline.next_views()]),
-            )
+            # Finding them takes as long as several frames, which must not delay an abort.
+            find = list if self._claim and not self._claim[1] else self._pipeline.next_views
+            self._sink.send("next_views", lambda: views_message(header, [view.transformed(matrix) for view in find()]))
 
     def interrupt(self, header: Any = None) -> None:
         """Abort the claim, because the frame with this `header` has no depth or pose, or because no frame comes.
@@ -68,7 +72,7 @@ class LoopOutputs:
         self._pipeline.interrupt()
         stamp_ns, claimed = cdr.stamp_ns(header) if header else self._sink.now_ns(), self._pipeline.claimed
         self._image_frame = header.frame_id if header else self._image_frame
-        if header or not self._withdrawn or self._claim != (claimed and (claimed.id, claimed.refusal)):
+        if header or not self._withdrawn or self._claim != _answer(claimed):
             self._send_claim(stamp_ns)
         if not self._withdrawn or self._decisions != self._pipeline.decisions:
             self._send_inventory(stamp_ns)

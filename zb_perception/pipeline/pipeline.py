@@ -20,7 +20,7 @@ from zb_perception.loop.sight import Sight
 from zb_perception.pipeline.frame_order import FrameOrder
 from zb_perception.pipeline.frames import DepthView, Frame, Located
 from zb_perception.targets.measure.scene import Scene
-from zb_perception.targets.one_frame import direction, required
+from zb_perception.targets.one_frame import direction, required, with_pose_error
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.space.evidence import Evidence
 from zb_perception.targets.target import Refusal, State, Target
@@ -126,8 +126,8 @@ class Pipeline:
         """
         with self._lock:
             if self._claim is None or self._latest is None:
-                return self._claim and self._claim.target
-            target = self._claim.target
+                return self._claim.target if self._claim else None
+            target = with_pose_error(self._claim.target, self.settings)
             target = self.hand_eye.judged(target, self.settings) if self._claim.live else target
             return target.transformed(np.linalg.inv(self._latest[1].world_from_camera))
 

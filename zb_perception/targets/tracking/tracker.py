@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zb_perception.classes import RETAINED
-from zb_perception.geometry.vectors import across, length, transformed
+from zb_perception.geometry.vectors import length, transformed
 from zb_perception.targets import thresholds as limits
 from zb_perception.targets._kernels.vec3 import vec3
 from zb_perception.targets.measure.forks import probe
@@ -19,41 +19,16 @@ from zb_perception.targets.space.approach import with_approach
 from zb_perception.targets.space.evidence import Evidence
 from zb_perception.targets.space.sweep import TargetView
 from zb_perception.targets.target import Refusal, Target
-from zb_perception.targets.tracking.ids import Ids, match
+from zb_perception.targets.tracking.gates import associate, closed_nearby
+from zb_perception.targets.tracking.ids import Ids
 from zb_perception.targets.tracking.track import AGAINST_THE_CUT, Track
 
-_MAX_VIEWS, _WIDE_GATES = 3, 2.5
+_MAX_VIEWS = 3
 
 
 class _Frame(NamedTuple):
     stamp_ns: int
     evidence: Evidence
-
-
-def _distances(sightings: Sequence[Target], known: Sequence[Target]) -> np.ndarray:
-    """Return [sightings, known], in which 1 is the edge of the gate."""
-    offsets = np.array([target.position for target in sightings])[:, None] - [target.position for target in known]
-    axes, new_axes = (np.array([target.axis for target in targets]) for targets in (known, sightings))
-    cuts, new_cuts = (np.array([target.is_cut for target in targets]) for targets in (known, sightings))
-    turns = np.degrees(np.arccos((new_axes @ axes.T).clip(-1, 1))) / limits.GATE_DEGREES
-    as_cuts = np.hypot(length(across(offsets, axes)), (offsets * axes).sum(-1) / _WIDE_GATES) / limits.GATE_M
-    as_cuts = np.where(turns < 1, np.hypot(as_cuts, turns / 2), np.inf)
-    return np.where(cuts == new_cuts[:, None], np.where(cuts, as_cuts, length(offsets) / 1.5 / limits.GATE_M), np.inf)
-
-
-def _closed_nearby(target: Target, closed: Sequence[Track]) -> Refusal | None:
-    """Return `done` or `skipped` if the planner said so of this place, whichever track a second mask has given it."""
-    distances = _distances([target], [track.latest for track in closed])[0] if closed else np.ones(1)
-    if distances.min() < 1:
-        return closed[int(distances.argmin())].closed
-    return "done" if any(track.removed and _on_stub(target, track.latest) for track in closed) else None
-
-
-def _on_stub(target: Target, cut: Target) -> bool:
-    """Return whether a target lies on the stub that a cut has left, which is too short to show its direction."""
-    offset = target.position - cut.position
-    within = -cut.size[0] < offset @ cut.axis < limits.GATE_M
-    return bool(target.is_cut and within and length(across(offset, cut.axis)) < cut.diameter)
 
 
 def _work_order(targets: list[Target], start: np.ndarray) -> list[Target]:
@@ -141,17 +116,6 @@ class Tracker:
                 del self._tracks[track.id]
                 self._recent.pop(track.id, None)
 
-    def _associate(self, sightings: list[Target], tracks: list[Track]) -> dict[int, Track]:
-        """Pair sightings with tracks. A decided track that finds none in its gate takes a new one from further away."""
-        if not (sightings and tracks):
-            return {}
-        distances = _distances(sightings, [track.latest for track in tracks])
-        pairs = match(distances)
-        distances[list(pairs)] = np.inf
-        reaches = [track.decided and not track.removed for track in tracks]
-        distances[:, [n for n, track in enumerate(tracks) if n in pairs.values() or not reaches[n]]] = np.inf
-        return {row: tracks[column] for row, column in (pairs | match(distances / _WIDE_GATES)).items()}
-
     def _new_track(self, name: str, sighting: Target) -> Track:
         taken = name in self._tracks or self._ids.number(name) < self._first_number
         track = Track(self._ids.new() if taken else name, sighting)
@@ -192,7 +156,7 @@ class Tracker:
         closed, targets = [track for track in nearby if track.closed], []
         for track in seen:
             target = track.latest.replace(covariance=track.latest.covariance + track.scatter())
-            target = target.refused(_closed_nearby(target, closed) or track.refusal(settings) or motion.get(track.id))
+            target = target.refused(closed_nearby(target, closed) or track.refusal(settings) or motion.get(track.id))
             target = self._calibrated(target, settings)
             targets.append(target if target.refusal else with_approach(target, track.views, settings))
         earlier = [track.offered for track in nearby if track.offered and track.offered.is_cut]
@@ -200,7 +164,7 @@ class Tracker:
         for track, target in zip(seen, targets, strict=True):
             track.refused = frame.stamp_ns, target.refusal
             if not target.refusal:
-                track.last_offer = with_pose_error(target, settings), frame.evidence
+                track.last_offer = target, frame.evidence
             elif target.refusal in AGAINST_THE_CUT:
                 track.last_offer = None
             # Once a limb has been offered as a competitor, its rival stays spared whatever either is called later.
@@ -230,7 +194,7 @@ class Tracker:
         nearby = [track for track in self._tracks.values() if math.dist(track.place, place) < reach_m]
         # What shows where a cluster has gone is another one, which that hid.
         nearby = [track for track in nearby if track.latest.is_cut or not track.removed]
-        pairs, seen = self._associate(sightings, nearby), []
+        pairs, seen = associate(sightings, nearby), []
         for number, (sighting, (local, own)) in enumerate(zip(sightings, located, strict=True)):
             track = pairs.get(number) or self._new_track(names[own[0]], sighting)
             if not self._frames or self._frames[0].stamp_ns - track.latest.seen_ns > settings.max_age * 1e9:
