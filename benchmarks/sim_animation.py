@@ -23,6 +23,7 @@ from zb_training.sim.tool import WRIST_FROM_CAMERA
 
 STEPS = ("scan", "claim", "approach", "cut", "check")
 WHITE, GREY, GREEN, AMBER, RED = (255, 255, 255), (130, 130, 130), (90, 255, 110), (255, 200, 60), (255, 90, 80)
+DARK, FONT = (25, 25, 25), (cv2.FONT_HERSHEY_SIMPLEX, 0.62)
 VERDICTS = ("state:removed", "state:still_there")
 
 
@@ -37,8 +38,9 @@ def frames_of(bag: Path) -> list[dict[str, Any]]:
 
 
 def write(picture: np.ndarray, text: str, x: int, y: int, colour: tuple[int, ...]) -> None:
-    for shift, ink in ((1, (0, 0, 0)), (0, colour)):
-        cv2.putText(picture, text, (x + shift, y + shift), cv2.FONT_HERSHEY_SIMPLEX, 0.62, ink, 2, cv2.LINE_AA)
+    (width, height), below = cv2.getTextSize(text, *FONT, 2)
+    cv2.rectangle(picture, (x - 3, y - height - 2), (x + width + 3, y + below), DARK, cv2.FILLED)
+    cv2.putText(picture, text, (x, y), *FONT, colour, 2, cv2.LINE_AA)
 
 
 def says(detection: Any) -> str:
@@ -56,9 +58,9 @@ def draw(frame: dict[str, Any], marks: list[tuple[Any, tuple[int, ...]]], step: 
             x, y = pixel.round().astype(int).tolist()
             cv2.circle(picture, (x, y), 15, colour, 2, cv2.LINE_AA)
             write(picture, says(detection).rpartition(":")[2], x + 22, y - 8, colour)
-    bar = np.full((34, camera.width, 3), 25, np.uint8)
+    bar = np.full((34, camera.width, 3), DARK, np.uint8)
     for number, name in enumerate(STEPS):
-        write(bar, name, 10 + 100 * number - 20 * (number == 2), 23, WHITE if name == step else GREY)
+        write(bar, name, 10 + 14 * len("  ".join((*STEPS[:number], ""))) * 4 // 5, 23, WHITE if name == step else GREY)
     write(bar, "simulated", camera.width - 115, 23, AMBER)
     return Image.fromarray(np.vstack([bar, picture]))
 

@@ -21,7 +21,7 @@ APPROACH_M = 0.12  # The node's approach_length: only so much of the way has bee
 SURVEY_RANGE_M, WORK_RANGE_M, SAME_PLACE_M = 0.6, 0.46, 0.04
 # The simulator takes one frame a move, so these set how often the node gets a say.
 STEP_M, STEP_DEGREES, FEED_STEPS = 0.05, 12, 3
-DWELL_FRAMES, RISE_M = 5, 0.025
+WAIT_FRAMES, RISE_M = 4, 0.025
 AHEAD, UP = np.array([1.0, 0, 0]), np.array([0, 0, 1.0])
 TRIES = 3  # Claims of one target.
 
@@ -92,13 +92,23 @@ class Planner:
             self.work(pose)
 
     def dwell(self, pose: np.ndarray) -> bool:
-        """Rise to a camera pose, which shows the level wires that stereo misses, and stay to confirm targets."""
+        """Rise to a camera pose, which shows the level wires that stereo misses, and wait there for an offer."""
         self.arm.command("move_camera", shifted(pose, -RISE_M * UP))
-        return all(self.arm.command("move_camera", pose) for _ in range(DWELL_FRAMES - 1))
+        if arrived := self.arm.command("move_camera", pose):
+            self.wait_for_offer()
+        return arrived
+
+    def wait_for_offer(self) -> None:
+        for _ in range(WAIT_FRAMES):
+            if not self.offer():
+                self.arm.command("wait")
+
+    def offer(self) -> Target | None:
+        return next(filter(self.wanted, self.perception.hear(f"{self.arm.job}_targets")), None)
 
     def work(self, view: np.ndarray) -> None:
         """Take all that is offered from this camera pose, and note where to look for the rest."""
-        while target := next(filter(self.wanted, self.perception.hear(f"{self.arm.job}_targets")), None):
+        while target := self.offer():
             self.tries[target.id] += 1
             self.views.pop(target.id, None)
             closed = self.take(target)
@@ -169,7 +179,7 @@ class Planner:
             if state == "state:still_there" and self.tries[target_id] < TRIES:
                 self.closed.remove(target_id)
                 self.perception.tell("retry", target_id)
-                self.arm.command("wait")
+                self.wait_for_offer()
         elif self.tries[target_id] == TRIES:
             self.perception.tell("skip", target_id)
 
