@@ -47,9 +47,10 @@ def table(path):
         return list(csv.DictReader(file))
 
 
-def replayed(folder, planner, expect=None, namespace=None, **settings):
+def replayed(folder, planner, expect=None, namespace=None, clock=int, **settings):
     folder.mkdir(exist_ok=True)
-    bag, out = write_ros2(folder / "<b>", as_entries(sorted(rows() + planner, key=lambda row: row[1]))), folder / "out"
+    content = sorted(([topic, clock(when_ns), m] for topic, when_ns, m in rows() + planner), key=lambda row: row[1])
+    bag, out = write_ros2(folder / "<b>", as_entries(content)), folder / "out"
     summary = replay(bag, out, Settings(**SETTINGS | settings), expect=expect, namespace=namespace)
     return summary, [json.loads(line) for line in (out / "targets.jsonl").read_text().splitlines()]
 
@@ -71,6 +72,13 @@ def outcomes(folder):
 def test_a_recorded_planner_is_obeyed_in_order_after_the_frame_that_it_answers(tmp_path, orders, offers, outcome):
     _, frames = replayed(tmp_path, after(2, *orders))
     assert ([len(frame["targets"]) for frame in frames[2:]], outcomes(tmp_path)) == (offers, [("1", outcome)])
+
+
+def test_answers_stay_with_their_frames_when_the_recorders_clock_runs_at_another_rate(tmp_path):
+    _, frames = replayed(tmp_path, after(3, "skip"), clock=lambda when_ns: START_NS + 20 * (when_ns - START_NS))
+    assert [len(frame["targets"]) for frame in frames[2:]] == [1, 1, 0]
+    _, frames = replayed(tmp_path / "slow", after(3, "skip"), clock=lambda when_ns: when_ns // 20)
+    assert [len(frame["targets"]) for frame in frames[2:]] == [1, 1, 0]
 
 
 def test_a_claim_is_followed_and_is_part_of_a_comparison(tmp_path):

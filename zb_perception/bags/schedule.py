@@ -87,17 +87,18 @@ def schedule(index: Index, timeless: np.ndarray, answers: int = 0) -> tuple[np.n
     first `answers` streams answer the camera's frames, so they keep the order of recording and come after those frames.
     """
     late = index.streams < answers
-    index = index._replace(
-        streams=np.where(late, 0, index.streams),
-        stamps_ns=np.where(late, 0, index.stamps_ns),
-        checksums=np.where(late, np.arange(len(late)), index.checksums),
-    )
+    arrivals = np.argsort(index.recorded_ns, kind="stable")
+    streams, checksums = np.where(late, 0, index.streams), np.where(late, np.argsort(arrivals), index.checksums)
     colour = np.flatnonzero(index.streams == index.streams.max())
     times_ns, lead_ns = _on_the_cameras_clock(index, colour)
     numbers = _pass_numbers(times_ns, index.recorded_ns, colour)
     times_ns[colour] += _COLOUR_DELAY_NS
-    times_ns[late] += _COLOUR_DELAY_NS + 1
-    order = np.lexsort((index.checksums, index.streams, times_ns, numbers, ~timeless))
+    # An answer follows the last frame that was recorded before it, at whatever rate the two clocks run.
+    arrived = arrivals[index.streams[arrivals] == index.streams.max()]
+    counts = np.searchsorted(index.recorded_ns[arrived], index.recorded_ns[late], "right")
+    answered = arrived[np.maximum(counts - 1, 0)]
+    times_ns[late], numbers[late] = times_ns[answered] + np.where(counts, 1, -1), numbers[answered]
+    order = np.lexsort((checksums, streams, times_ns, numbers, ~timeless))
     played_ns, start = np.zeros(len(order), np.int64), int(timeless.sum())
     for part in np.split(np.arange(start, len(order)), np.flatnonzero(np.diff(numbers[order[start:]])) + 1):
         own = order[part]

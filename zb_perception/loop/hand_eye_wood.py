@@ -31,7 +31,7 @@ class Stretches(NamedTuple):
 
 
 def _arcs(scene: Scene, index: int, max_range: float) -> list[tuple[int, float, float]]:
-    """Return where to measure an instance: its index and the two arcs of each stretch, from its stouter end."""
+    """Return where to measure an instance: its index, and the two arcs of each of its overlapping stretches."""
     line = scene.line(index)
     bark = line and scene.bark_at(index, line, line.length / 2)
     if not (line and bark) or not 0 < bark[2] < max_range:

@@ -69,7 +69,7 @@ def replay(
         trees.add(pipeline.inventory())
         trees.write_page(path.resolve().name, settings.world_frame)
         topics = camera._asdict() | {"planner": ", ".join(planner)}
-        summary = {"bag": path.resolve().name, "topics": {k: v for k, v in topics.items() if v}}
+        summary: dict[str, Any] = {"bag": path.resolve().name, "topics": {k: v for k, v in topics.items() if v}}
         summary |= {"model": settings.model or "starter", "backend": models.backend, "trees": trees.count}
         summary |= report.summary(bag.damage)
         if recorded and not planner:
