@@ -37,6 +37,7 @@ BRIGHTNESS_LOG = 0.4  # The change in log brightness that shade explains.
 HUE_LOG = 0.1  # The change in the log ratio of two colours that noise and compression explain.
 MAX_GAIN_LOG = 0.2  # The change of a whole image that automatic exposure explains.
 NEW_COLOUR_CELLS = 40  # A smaller change of colour alone is a glint or a thorn. A fingertip at 0.5 m is twice this.
+NEW_COLOUR_M2 = 4e-5  # From near by, a smaller one is background that wood has uncovered. A fingertip is five times it.
 NEW_DEPTH_CELLS = 250  # A matcher invents patches of up to this many near readings, where colour has not changed.
 OBSTACLE_CELLS = 12  # It rarely invents as many as this in the same place in two frames.
 BEHIND_SHARE = 0.75  # A change of colour is behind the way if this much of it is measured there.

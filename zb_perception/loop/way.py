@@ -108,7 +108,9 @@ def is_entered(now: Sight, then: Sight, target: Target, settings: TargetSettings
     before, behind = readings_m < leaves, changed & (readings_m > leaves) & (readings_m < np.inf)
     # A matcher reads the background across a wire, so a thin change is placed only by readings that are new too.
     behind &= opened(changed, _WINDOW) | _new_readings(now, then, behind, tolerance_m)[0]
-    return _intrudes(changed & ~now.tool, leaves > 0, limits.NEW_COLOUR_CELLS, behind) or _intrudes(
+    cell_m = depth_m * now.evidence.step / now.evidence.scene.camera.fx
+    cells = max(limits.NEW_COLOUR_CELLS, round(limits.NEW_COLOUR_M2 / cell_m**2))
+    return _intrudes(changed & ~now.tool, leaves > 0, cells, behind) or _intrudes(
         new & changed, before, target_limits.SPECK_CELLS
     )
 
