@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 import pytest
-from solids import CAMERA, CUT, FORK, LIMB, SHOOT, UP, Ball, Cylinder, degrees, render, through, way
+from solids import BARK, CAMERA, CUT, FORK, GRASS, LIMB, SHOOT, SKIN, UP, Ball, Cylinder, degrees, render, through, way
 
-from zb_perception import find_targets
+from zb_perception import Pipeline, find_targets
 
 BEFORE = np.array([0, 0, -1.0])
 HAND = Ball(None, CUT + np.array([0.04, 0, -0.12]), 0.02)
@@ -197,3 +197,58 @@ def test_the_approach_turns_away_from_a_hand_unless_that_is_the_robots_own():
     assert turned.rotation[0, 2] > 0.2
     assert degrees(turned.rotation[:, 2], UP) == pytest.approx(90, abs=1)
     assert the_cut(shot, self_mask=shot.shown == 2).rotation == pytest.approx(free.rotation, abs=0.01)
+
+
+@pytest.mark.parametrize(("columns", "baseline", "reason"), [
+    (np.s_[290:311], 0.05, None),
+    (np.s_[290:311], 0, "approach_unseen"),
+    (np.s_[260:311], 0.05, "approach_unseen"),
+    (np.s_[329:350], 0.05, "approach_unseen"),
+])  # fmt: skip
+def test_a_hole_of_any_colour_is_a_stereo_shadow_only_where_the_second_lens_is_blind(columns, baseline, reason):
+    shot = render(LIMB, SHOOT, wall=0.65)
+    shot.depth[:325, columns] = 0
+    assert the_cut(shot, stereo_baseline=baseline, jaw_opening=0.03).refusal == reason
+
+
+def test_the_shadow_of_a_near_cane_hides_the_way():
+    shot = render(LIMB, SHOOT, through(None, np.array([0.03, 0, 0.25]), UP, 0.012), wall=0.65)
+    shot.depth[:, 275:384][shot.shown[:, 275:384] < 0] = 0
+    shot.rgb[shot.shown == 2] = BARK
+    assert the_cut(shot, approach_length=0.02).refusal is not None
+
+
+@pytest.mark.parametrize(
+    ("height", "colour", "reason"), [(30, None, None), (30, SKIN, "no_approach"), (70, None, "no_approach")]
+)
+def test_a_near_speck_is_a_slip_only_if_it_is_short_and_has_the_backgrounds_colour(height, colour, reason):
+    shot = render(LIMB, SHOOT)
+    for columns in (np.s_[277:301], np.s_[339:363]):
+        shot.depth[312 - height : 312, columns] = 0.42
+        shot.rgb[312 - height : 312, columns] = colour or GRASS
+    assert the_cut(shot).refusal == reason
+
+
+@pytest.mark.parametrize(("share", "reason"), [(0.44, None), (0.7, "approach_unseen")])
+def test_a_broad_stripe_that_depth_puts_far_away_is_a_hose_only_if_it_is_long(share, reason):
+    shot = render(LIMB, SHOOT)
+    for columns in (np.s_[: int(320 * share)], np.s_[-int(320 * share) :]):
+        shot.rgb[288:306, columns] = 120, 130, 60
+    assert the_cut(shot).refusal == reason
+    shot.depth[shot.rgb[..., 1] == 130] = 0
+    assert the_cut(shot).refusal == "approach_unseen"
+
+
+def test_a_step_to_the_side_places_a_steep_wire_that_is_far_and_not_one_that_is_near():
+    for range_m, reason in ((1.9, None), (0.44, "approach_unseen")):
+        pipeline, pose = Pipeline(confirm_frames=1, max_speed=1), np.eye(4)
+        wire = through(None, range_m / 0.5 * (CUT + np.array([0.012, 0, 0])), way(3), range_m / 500, 2)
+        for stamp, pose[0, 3] in enumerate((-0.03, 0)):
+            shot, depth = render(LIMB, SHOOT, wire, pose=pose), render(LIMB, SHOOT, pose=pose).depth
+            view = {"stamp": stamp / 10, "world_from_camera": pose.copy(), "up": UP, "rgb": shot.rgb}
+            (cut,) = pipeline.update(shot.instances, depth, CAMERA, **view)
+        assert cut.refusal == reason
+
+
+def test_a_pale_pipe_with_no_depth_is_no_sky():
+    assert the_cut(missed(through(None, 0.7 * CUT + 0.028 * UP, way(90), 0.015), 0)).refusal == "approach_unseen"

@@ -119,7 +119,7 @@ def test_a_branch_with_two_masks_is_cut_once():
 @pytest.mark.parametrize("stem", [LIMB, Cylinder("retained", FORK, -UP, 0.2, 0.011)])
 def test_the_thinner_of_a_competing_pair_is_offered_alone(stem):
     pair = [Cylinder("competitive", FORK, way(lean), 0.25, radius) for lean, radius in ((-18, 0.008), (18, 0.0065))]
-    assert reasons(stem, *pair) == ["rival_chosen", None]
+    assert reasons(stem, *pair, max_error=0.006) == ["rival_chosen", None]
     assert reasons(stem, pair[0]) == ["no_rival"]
 
 
@@ -178,3 +178,16 @@ def test_a_cut_at_the_edge_of_the_picture_is_out_of_view():
 def test_a_fork_with_no_room_for_a_blade_is_not_cut():
     limb, rival = through("retained", FORK, way(45), 0.009), Cylinder("competitive", FORK, way(25), 0.4, 0.006)
     assert [reasons(limb, rival, blade_gap=gap) for gap in (0.003, 0.03)] == [[None], ["no_approach"]]
+
+
+def test_a_very_narrow_fork_is_too_uncertain_along_the_branch_unless_the_blade_has_room_for_that():
+    limb, rival = through("retained", FORK, way(42), 0.011), Cylinder("competitive", FORK, way(25), 0.3, 0.008)
+    assert [reasons(limb, rival, blade_gap=gap) for gap in (0.003, 0.012)] == [["poor_depth"], [None]]
+
+
+def test_axes_that_miss_each_other_leave_the_bark_in_doubt():
+    limb = LIMB._replace(radius=0.022)
+    assert [reasons(limb, SHOOT._replace(start=FORK + off * BEFORE)) for off in (0.002, 0.009)] == [
+        [None],
+        ["poor_depth"],
+    ]

@@ -15,6 +15,8 @@ class DepthSensor(NamedTuple):
     """The matcher's focal length in pixels times its baseline in metres: the disparity at a depth of 1 m."""
     nearest_m: float
     """The least depth that it measures. A reading below it means only "too near"."""
+    baseline_m: float
+    """0 if it is not a stereo camera."""
 
     @classmethod
     def of(cls, camera: Camera, settings: TargetSettings) -> "DepthSensor":
@@ -23,7 +25,7 @@ class DepthSensor(NamedTuple):
             getattr(camera if getattr(settings, name) < 0 else settings, name)
             for name in ("stereo_baseline", "depth_focal_length", "nearest_depth")
         )
-        return cls(baseline * (focal or camera.fx) or limits.NON_STEREO_PX_M, nearest)
+        return cls(baseline * (focal or camera.fx) or limits.NON_STEREO_PX_M, nearest, baseline)
 
     def tolerance(self, depth_m: float) -> float:
         """Return how far a single reading may lie from its surface, in metres."""

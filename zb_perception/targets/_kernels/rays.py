@@ -76,6 +76,8 @@ def cast(
                 continue
             if own[y, x] == CROSSED:
                 kind = LINE
+            elif kind == HOLE and leaves + tolerance_m < depth < math.inf:
+                kind = MEASURED
             elif kind != HOLE and depth < leaves + tolerance_m * (not is_own):
                 kind = OCCUPIED if depth > enters - limits.THICKNESS_M or not depth else OCCLUDED
             rows[count, 0], rows[count, 1], rows[count, 2], rows[count, 3] = ray[0], ray[1], enters, leaves

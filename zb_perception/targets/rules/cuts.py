@@ -91,9 +91,19 @@ def _fused(scene: Scene, fork: Fork, stub_length: float) -> tuple[Cylinder, Vec3
     branch = branch._replace(point=branch.at(rise_to(branch, parent, 0) + stub_length))
     # The matcher's bias is much the same on both, so it does not average out.
     in_depth = math.sqrt(max(own * (1 - gain * facing), scene.sensor.bias(branch.point[2]) ** 2) + sideways**2)
+    # Both bend while they run side by side. Axes that miss by more than noise mean that a mask is too wide.
+    beside = (parent.radius / length(direction) + stub_length) * dot(branch.axis, parent.axis)
+    shape = limits.BEND_RADIANS * beside / 2, limits.BEND_SHARE * math.sqrt(max(miss**2 - own - other, 0))
+    apart = math.hypot(sideways, sideways, parent_bend, *shape, dot(unit(direction), view) * math.sqrt(own + other))
     # A narrow fork magnifies the error of the place at which the branch leaves the bark.
-    apart = math.hypot(sideways, sideways, parent_bend, dot(unit(direction), view) * math.sqrt(own + other))
     return branch, (apart / length(direction), sideways, math.hypot(in_depth, miss / limits.SIGMAS / 2))
+
+
+def _is_precise(fork: Fork, deviations: Vec3, settings: TargetSettings) -> bool:
+    """Return whether a cut is within `max_error`. Along the branch it may err by more, if the blade's room allows."""
+    sine = length(across(fork.branch.axis, fork.parents[0].cylinder.axis))
+    fits = limits.SIGMAS * deviations[0] * sine < settings.blade_gap
+    return max(deviations[1:] if fits else deviations) <= settings.max_error
 
 
 def _untrusted(scene: Scene, index: int, up: Vec3 | None, settings: TargetSettings) -> Refusal | None:
@@ -140,7 +150,7 @@ def measure_cut(graph: BranchGraph, index: int, up: Vec3 | None, settings: Targe
     rotation = rotation_from(cut.axis, unit(across(cut.point, cut.axis)))
     target = Target(
         *identity,
-        refusal or ("poor_depth" if max(deviations) > settings.max_error else None),
+        refusal or (None if _is_precise(fork, deviations, settings) else "poor_depth"),
         position=np.array(cut.point),
         rotation=rotation,
         size=np.array([stub_length, 2 * cut.radius, 2 * cut.radius]),

@@ -40,9 +40,6 @@ def tool_sweep(target: Target, settings: TargetSettings) -> Sweep:
     return Sweep(*body, *jaws, half_depth + limits.OVERSHOOT_M + margin, margin)
 
 
-_sweep = tool_sweep
-
-
 def _between_jaws(cut: Cylinder, parent: Cylinder, direction: Vec3, sweep: Sweep, opening: float) -> bool:
     """Return whether the parent's axis crosses the plane of the blades between them, so that they would cut it too."""
     distance = dot(minus(cut.point, parent.point), cut.axis) / max(dot(parent.axis, cut.axis), 1e-9)

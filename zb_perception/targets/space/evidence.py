@@ -16,8 +16,9 @@ from zb_perception.targets import thresholds as limits
 from zb_perception.targets._kernels.layers import nearest_in_cells
 from zb_perception.targets._kernels.rays import HOLE, LINE, MEASURED
 from zb_perception.targets.measure.scene import Scene
-from zb_perception.targets.space.grids import blobs, box, opened
+from zb_perception.targets.space.grids import blobs, box, opened, specks
 from zb_perception.targets.space.parallax import Snapshot, far_by_parallax
+from zb_perception.targets.space.shadows import shadow_depths
 from zb_perception.targets.space.wires import OPPONENT, thin_structure
 
 
@@ -31,11 +32,13 @@ class Proof(NamedTuple):
     """What is known along the ray of each cell."""
 
     depth_m: np.ndarray
-    """Up to where it is free."""
+    """Up to where it is free. In a HOLE it is infinite and proves nothing, unless that is a stereo shadow."""
     kinds: np.ndarray
     """MEASURED, a HOLE, or on a LINE that depth has not placed."""
     lines: np.ndarray
     """Whether it is on a line that has no mask, placed or not."""
+    level: np.ndarray
+    """Whether that line runs across the image, along the baseline."""
 
 
 class Evidence:
@@ -123,37 +126,58 @@ class Evidence:
         bins = (first >> 4).astype(np.uint16) << 10 | (second >> 3).astype(np.uint16) << 5 | third >> 3
         return np.asarray((far_counts > np.maximum(limits.BACKGROUND_SHARE * counts, limits.SPECK_CELLS)).take(bins))
 
-    def _settle(self, snapshot: Snapshot, depth_m: np.ndarray, holes: np.ndarray) -> None:
-        """Take out of `holes` those that colour shows to be far, and out of `depth_m` the specks that it does."""
-        unmasked, near = self.masked == 0, depth_m < self._farthest_m
-        holes &= ~(self._sky(snapshot.rgb) & unmasked)
-        shadow = round(limits.MAX_SHADOW_RADIANS * self.scene.camera.fx / self.step)
-        if (wide := opened(holes, shadow)).any() and self._earlier:
-            holes &= ~(far_by_parallax(snapshot, self._earlier, self.rays, self._farthest_m) & unmasked)
-            wide = opened(holes, shadow)
-        background = self._background(snapshot.rgb, ~near & ~holes, ~holes) & unmasked
-        holes &= wide | ~background
-        depth_m[blobs(near) & background & (depth_m > 0)] = np.inf
+    def _settle(self, snapshot: Snapshot, depth_m: np.ndarray, holes: np.ndarray) -> np.ndarray:
+        """Take out of `holes` those that are far or in a stereo shadow, and return the depth at which shadows begin.
+
+        A matcher that has nothing to match gives specks of any depth, so a near speck is settled as a hole is.
+        """
+        unmasked, scale = self.masked == 0, self.scene.camera.fx / self.step
+        # A speck may touch wood in the image, far behind it.
+        near = (depth_m < self._farthest_m) & (limits.MIN_GIRTH_RATIO * depth_m < cv2.erode(depth_m, box(3)))
+        doubtful = holes | (specks(near) & unmasked)
+        # A pale strip across a background that has depth may be a pipe. Only open sky speaks for itself.
+        shadow = round(limits.MAX_SHADOW_RADIANS * scale)
+        far = self._sky(snapshot.rgb) & unmasked & opened(holes | (depth_m < self._farthest_m), shadow)
+        if self._earlier:
+            far |= far_by_parallax(snapshot, self._earlier, self.rays, self._farthest_m) & unmasked
+        depth_m[doubtful & far] = np.inf
+        doubtful &= ~far
+        narrow = doubtful & unmasked & ~opened(doubtful, shadow)
+        far = narrow & self._background(snapshot.rgb, (depth_m >= self._farthest_m) & ~doubtful, ~doubtful)
+        shadow_m = shadow_depths(depth_m, doubtful, self.scene.sensor.baseline_m * scale) * narrow
+        shadow_m[far] = np.inf
+        holes &= doubtful & (shadow_m == 0)
+        depth_m[shadow_m > 0] = np.inf
+        return np.where((shadow_m > 0) & (shadow_m < self._farthest_m), shadow_m, np.float32(np.inf))
 
     @cached_property
     def proof(self) -> Proof:
         """What the frame proves along each ray."""
         depth_m = self.readings_m.copy()
         holes, lines = depth_m == np.inf, np.zeros(self.size_hw, bool)
-        unplaced = lines
+        level, unplaced, shadow_m = lines, lines, np.full_like(depth_m, np.inf)
         if self.scene.self_mask is not None:
             own = (self.scene.self_mask > 0).view(np.uint8)
             holes &= cv2.resize(own, self.size_hw[::-1], interpolation=cv2.INTER_NEAREST) == 0
         if self.snapshot:
             rgb, scene = self.snapshot.rgb, self.scene
-            self._settle(self.snapshot, depth_m, holes)
+            shadow_m = self._settle(self.snapshot, depth_m, holes)
             wood = self.cells_of(scene.wood), self._slits()
-            lines, unplaced = thin_structure(rgb, self.readings_m, depth_m, *wood, scene.sensor, self._farthest_m)
+            steep, level, unplaced = thin_structure(
+                rgb, self.readings_m, depth_m, *wood, scene.sensor, self._farthest_m
+            )
+            lines = steep | level
         slips = blobs(holes)
         np.copyto(depth_m, cv2.erode(depth_m, box(5), borderType=cv2.BORDER_REPLICATE), where=slips)
         kinds = np.full(self.size_hw, MEASURED, np.uint8)
-        kinds[unplaced], kinds[holes & ~slips] = LINE, HOLE
-        return Proof(depth_m, kinds, lines)
+        kinds[shadow_m < depth_m], kinds[unplaced], kinds[holes & ~slips] = HOLE, LINE, HOLE
+        return Proof(np.where(kinds == HOLE, shadow_m, depth_m), kinds, lines, level)
+
+    @cached_property
+    def unproved(self) -> np.ndarray:
+        """The cells that prove nothing, and their neighbours: a wire may lie a cell beside where the poses put it."""
+        depth_m, kinds, *_ = self.proof
+        return cv2.dilate(((kinds == LINE) | ((kinds == HOLE) & (depth_m == np.inf))).view(np.uint8), box(3)).view(bool)
 
     def points(self) -> np.ndarray:
         """Return the readings [N, 3] that are in range, in metres in the optical frame."""

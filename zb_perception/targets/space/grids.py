@@ -17,6 +17,13 @@ def blobs(flags: np.ndarray) -> np.ndarray:
     return np.asarray(flags & (stats[:, cv2.CC_STAT_AREA] <= limits.BLOB_CELLS).take(labels))
 
 
+def specks(flags: np.ndarray) -> np.ndarray:
+    """Return those of `flags` that form separate patches too short to be part of a line."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(flags.view(np.uint8))
+    extents = stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1)
+    return np.asarray(flags & (extents <= limits.LINE_CELLS / 2).take(labels))
+
+
 def opened(flags: np.ndarray, size: int) -> np.ndarray:
     """Return those of `flags` that lie in a full square of `size` cells, which is made odd."""
     return cv2.morphologyEx(flags.view(np.uint8), cv2.MORPH_OPEN, box(size | 1)).view(bool)

@@ -52,7 +52,7 @@ class TargetView:
     def _own(self) -> np.ndarray:
         """The cells of the target's own wood or berries: its masks, and whatever ends within a thorn's length."""
         evidence, target = self.evidence, self.target
-        scene, (depth_m, kinds, lines) = evidence.scene, evidence.proof
+        scene, (depth_m, kinds, lines, _) = evidence.scene, evidence.proof
         masks = evidence.cells_of(self.instances)
         if not masks.any():
             return masks
@@ -102,7 +102,7 @@ class TargetView:
         cells = self._cells(transformed(camera_from_target, _hull(sweep)))
         (left, top), (right, bottom) = cells.min(0).tolist(), cells.max(0).tolist()
         window = np.s_[max(top, 0) : max(bottom + 1, 0), max(left, 0) : max(right + 1, 0)]
-        (depth_m, kinds, _), to_target = evidence.proof, np.linalg.inv(camera_from_target)
+        (depth_m, kinds, *_), to_target = evidence.proof, np.linalg.inv(camera_from_target)
         layers = evidence.rays[window], depth_m[window], kinds[window], self._own[window]
         rows = rays.cast(*layers, to_target, sweep, self._tolerance_m)
         return rows, min(left, top) >= 0 and bottom < evidence.size_hw[0] and right < evidence.size_hw[1]
@@ -110,36 +110,34 @@ class TargetView:
     def shows_free(self, points: np.ndarray) -> np.ndarray:
         """Return whether this frame proves each of `points` [N, 3], in the world frame, to be free."""
         points = transformed(self.camera_from_world, points)
-        (depth_m, kinds, _), cells = self.evidence.proof, self._cells(points)
+        depth_m, cells = self.evidence.proof.depth_m, self._cells(points)
         seen = ((cells >= 0) & (cells < depth_m.shape[::-1])).all(1)
         x, y = cells[seen].T
-        # A wire may lie a cell beside where the poses put it.
-        clear = cv2.dilate(kinds, box(3))[y, x] == rays.MEASURED
+        clear = ~self.evidence.unproved[y, x]
         seen[seen] = (clear & (depth_m[y, x] > points[seen, 2] + self._tolerance_m)) | (self._own[y, x] == rays.OWN)
         return seen
 
-    def can_settle(self, other: "TargetView", kind: int) -> bool:
-        """Return whether this frame is another view of what `other` finds OCCLUDED, or sees as an unplaced LINE.
+    def on_level_lines(self, rows: np.ndarray) -> np.ndarray:
+        """Return which of the rays `rows`, from `doubts`, lie on a level line."""
+        level = self.evidence.proof.level
+        x, y = self._cells(np.insert(rows[:, :2], 2, 1, 1)).clip(0, np.array(level.shape[::-1]) - 1).T
+        return np.asarray(level[y, x])
 
-        Motion along the baseline leaves a level wire where it was, so that needs another height or a rolled wrist.
+    def can_settle(self, other: "TargetView", *, level: bool) -> bool:
+        """Return whether this frame is another view of what `other` finds occluded, or sees as an unplaced line.
+
+        Motion along the baseline leaves a `level` wire where it was, so that needs another height or a rolled wrist.
         """
         motion = other.camera_from_world @ self.evidence.world_from_camera
-        if kind == rays.OCCLUDED:
-            return math.hypot(*motion[:2, 3]) > limits.VIEWPOINT_M
-        return bool(
-            max(
-                abs(motion[1, 3]) / limits.VIEWPOINT_M,
-                abs(motion[1, 0]) / math.sin(math.radians(limits.LEVEL_DEGREES)),
-            )
-            > 1
-        )
+        if level and abs(motion[1, 0]) > math.sin(math.radians(limits.LEVEL_DEGREES)):
+            return True
+        return math.hypot(*motion[int(level) : 2, 3]) > limits.VIEWPOINT_M
 
 
-def _unsettled(view: TargetView, rows: np.ndarray, kind: int, views: Sequence[TargetView]) -> int:
-    """Return how many of a view's doubtful rays of this `kind` no other view shows to be free."""
-    rows = rows[rows[:, 4] == kind]
-    others = [other for other in views if other is not view and other.can_settle(view, kind)]
-    if not others:
+def _unsettled(view: TargetView, rows: np.ndarray, views: Sequence[TargetView], *, level: bool) -> int:
+    """Return how many of a view's doubtful rays no other view shows to be free."""
+    others = [other for other in views if other is not view and other.can_settle(view, level=level)]
+    if not (others and len(rows)):
         return len(rows)
     depths = np.linspace(rows[:, 2], rows[:, 3], 48).T[..., None]
     points = transformed(view.evidence.world_from_camera, np.insert(rows[:, None, :2], 2, 1, 2) * depths).reshape(-1, 3)
@@ -159,10 +157,12 @@ def query(sweep: Sweep, world_from_target: np.ndarray, views: Sequence[TargetVie
         if counts[rays.OCCUPIED] >= limits.SPECK_CELLS:
             return "occupied"
         doubts = counts[rays.HOLE] + counts[rays.OCCUPIED] if present else 0
-        for kind in (rays.LINE, rays.OCCLUDED)[: 1 + present]:
+        rows = rows[(rows[:, 4] == rays.LINE) | ((rows[:, 4] == rays.OCCLUDED) & present)]
+        levels = view.on_level_lines(rows) & (rows[:, 4] == rays.LINE)
+        for level in (True, False):
             if (present and not in_view) or doubts >= limits.SPECK_CELLS:
                 return "unknown"
-            doubts += _unsettled(view, rows, kind, views) if counts[kind] else 0
+            doubts += _unsettled(view, rows[levels == level], views, level=level)
         if doubts >= limits.SPECK_CELLS:
             return "unknown"
     return "free"

@@ -4,6 +4,7 @@ A stereo matcher reads the background across such a thing, and cannot place one 
 """
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -20,6 +21,19 @@ OPPONENT = np.array([[1 / 3, 1 / 3, 1 / 3, 0], [1, 0, -1, 128], [-1, 2, -1, 128]
 """From RGB to brightness and two hues, which count double: a wire differs from leaves most reliably in hue."""
 
 
+class _Layers(NamedTuple):
+    """The grids in which lines are sought. All but the first hold 0 or 1."""
+
+    colours: np.ndarray
+    far: np.ndarray
+    """Something thin has been measured here, out of range."""
+    beyond: np.ndarray
+    """The reading is out of range."""
+    hidden: np.ndarray
+    """Masked wood, behind which a line runs on."""
+    slits: np.ndarray
+
+
 def _ridges(colours: np.ndarray) -> np.ndarray:
     """Return the cells on ridges that run down the image."""
     texture = cv2.blur(cv2.absdiff(colours, np.roll(colours, 2, 1)), (limits.LINE_CELLS,) * 2)
@@ -31,14 +45,14 @@ def _runs(ridges: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     return lines.lines(np.where(hidden, np.uint8(lines.HIDDEN), ridges))
 
 
-def _draw_trellis(found: np.ndarray, ridges: np.ndarray, hidden: np.ndarray, scale: int) -> None:
+def _draw_trellis(found: np.ndarray, ridges: np.ndarray, hidden: np.ndarray, scale: int, share: float) -> None:
     """Draw the long, straight lines of `ridges` that run down the image, from border to border.
 
     A wire runs on where it does not show: along the horizon, or along a limb. Wood has ridges of its own, so a line
     must also show where it is not `hidden`.
     """
     density, slant = np.count_nonzero(ridges) / ridges.size, math.pi / 4
-    votes = round(density * len(ridges) + max(limits.TRELLIS_SHARE * len(ridges), limits.LINE_CELLS))
+    votes = round(density * len(ridges) + max(share * len(ridges), limits.LINE_CELLS))
     rows = np.arange(len(ridges))
     for side in (1, -1):
         image, exposed, drawn = ridges[:, ::side], hidden[:, ::side] == 0, found[:, ::side]
@@ -48,35 +62,35 @@ def _draw_trellis(found: np.ndarray, ridges: np.ndarray, hidden: np.ndarray, sca
             y, x = (values[(x > -0.5) & (x < image.shape[1] - 0.5)] for values in (rows, np.rint(x).astype(int)))
             # One wire gives a fan of peaks, of which the strongest comes first.
             new = (image[y, x] > drawn[y * scale + scale // 2, x * scale + scale // 2])[exposed[y, x]]
-            if np.count_nonzero(new) > density * len(new) + max(limits.TRELLIS_SHARE * len(new), limits.LINE_CELLS / 2):
+            if np.count_nonzero(new) > density * len(new) + max(share * len(new), limits.LINE_CELLS / 2):
                 ends = ((np.c_[x, y][[0, -1]] + 0.5) * scale).astype(int).tolist()
                 drawn |= cv2.line(np.zeros_like(found), *ends, 1, 2 * scale)
 
 
-def _lines(
-    colours: np.ndarray, far: np.ndarray, hidden: np.ndarray, slits: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _lines(layers: _Layers, share: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the cells of thin runs that go down the image, and those of long, straight lines that are not `far`.
 
     On wood, a ridge may be light on the bark, unless it lies in one of the masks' `slits`.
     """
+    colours, far, beyond, hidden, slits = layers
     ridges = _ridges(colours)
     runs, trellis = _runs(ridges, hidden), np.zeros_like(ridges)
     if min(ridges.shape) >= limits.LINE_CELLS:
-        _draw_trellis(trellis, ridges & ~far, hidden > (slits & ridges), 1)
+        _draw_trellis(trellis, ridges & ~far, hidden > (slits & ridges), 1, share)
         size_wh = [side // _HOSE_SCALE for side in ridges.shape[::-1]]
-        colours, far, hidden = (cv2.resize(a, size_wh, interpolation=cv2.INTER_AREA) for a in (colours, far, hidden))
-        _draw_trellis(trellis, _ridges(colours) & ~far, hidden, _HOSE_SCALE)
+        colours, far, beyond, hidden = (cv2.resize(grid, size_wh, interpolation=cv2.INTER_AREA) for grid in layers[:4])
+        ridges = _ridges(colours) & ~far
+        # A matcher seldom reads the background across a hose, as it does across the stripes of the ground.
+        _draw_trellis(trellis, ridges & ~beyond, hidden, _HOSE_SCALE, share)
+        _draw_trellis(trellis, ridges, hidden, _HOSE_SCALE, _HOSE_SCALE * limits.TRELLIS_SHARE)
     return runs, trellis
 
 
-def _steep_and_level(
-    rgb: np.ndarray, far: np.ndarray, hidden: np.ndarray, slits: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _steep_and_level(layers: _Layers) -> tuple[np.ndarray, np.ndarray]:
     """Return the cells of the lines that run down the image, and of those that run across it."""
-    layers = cv2.transform(cv2.LUT(rgb, _LOGARITHM), OPPONENT), far, hidden, slits
-    runs, trellis = map(cv2.transpose, _lines(*map(cv2.transpose, layers)))
-    return np.bitwise_or(*_lines(*layers)), (runs > far) | trellis
+    runs, trellis = map(cv2.transpose, _lines(_Layers(*map(cv2.transpose, layers)), limits.TRELLIS_SHARE))
+    # Far trunks line up by chance, and depth shows a steep wire too, so that takes twice the evidence.
+    return np.bitwise_or(*_lines(layers, 2 * limits.TRELLIS_SHARE)), (runs > layers.far) | trellis
 
 
 def thin_structure(
@@ -87,8 +101,8 @@ def thin_structure(
     slits: np.ndarray,
     sensor: DepthSensor,
     farthest_m: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the cells of lines that have no mask, and those of all thin things that depth has not placed.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the cells of steep and of level lines that have no mask, and of all thin things that are not placed.
 
     A reading places a steep line or a thin mask if it stands out from its surroundings, and then fills the gaps beside
     it in `depth_m`. `wood` marks the masks of branches, and `slits` the narrow gaps in them.
@@ -98,7 +112,9 @@ def thin_structure(
     stands_out = cv2.morphologyEx(inverse, cv2.MORPH_TOPHAT, reach) > 2 * noise
     placed, thick = cv2.dilate(inverse * stands_out, reach), opened(wood, 5).view(np.uint8)
     far = cv2.dilate((stands_out & (readings_m > farthest_m)).view(np.uint8), box(3))
-    steep, level = _steep_and_level(rgb, far, beside, slits)
+    beyond = ((readings_m > farthest_m) & (readings_m < np.inf)).view(np.uint8)
+    colours = cv2.transform(cv2.LUT(rgb, _LOGARITHM), OPPONENT)
+    steep, level = _steep_and_level(_Layers(colours, far, beyond, beside, slits))
     unplaced, about = level.astype(bool), box(limits.LINE_CELLS)
     for thin in (wood > thick, steep > beside):
         # A matcher that loses a thin thing reads what is behind it, so a near reading outweighs the far ones about it.
@@ -110,4 +126,4 @@ def thin_structure(
     distant = settled & (placed < 1 / farthest_m)
     behind = cv2.dilate(distant.view(np.uint8), about) > cv2.dilate((thin & ~distant).view(np.uint8), about)
     steep[behind & beside.view(bool)] = 0
-    return (steep | level).view(bool), unplaced | (steep & beside).view(bool)
+    return steep.view(bool), level.view(bool), unplaced | (steep & beside).view(bool)
