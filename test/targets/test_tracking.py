@@ -222,7 +222,10 @@ def test_ids_repeat_only_with_the_same_prefix():
 
 @pytest.mark.parametrize("leans", [(-18, 18), (-11, 11)])
 def test_the_rival_of_a_limb_that_was_cut_is_spared_whatever_it_is_called(leans):
-    robot, (thick, thin) = Robot(), (limb._replace(axis=way(lean)) for limb, lean in zip(PAIR, leans, strict=True))
+    robot, (thick, thin) = (
+        Robot(max_error=0.01, jaw_opening=0.016),
+        (limb._replace(axis=way(lean)) for limb, lean in zip(PAIR, leans, strict=True)),
+    )
     (cut,) = offered(robot.look(LIMB, thick._replace(name="retained"), thin, frames=3))
     robot.seconds += 3600
     later = robot.look(LIMB, thick._replace(name="upright"), frames=12, told=pose_at(0.02))

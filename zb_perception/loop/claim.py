@@ -5,7 +5,7 @@ from collections import Counter, deque
 
 import numpy as np
 
-from zb_perception.geometry.vectors import length
+from zb_perception.geometry.vectors import degrees_between, length
 from zb_perception.loop import thresholds as limits
 from zb_perception.loop.patch import Match, Patch
 from zb_perception.loop.sight import Sight
@@ -140,7 +140,9 @@ class AcceptedClaim(Claim):
     def _renew(self, sight: Sight, matches: list[Match], sighting: Target | None) -> None:
         """Take a new reference once the camera has moved on. While it stands still, slow changes add up."""
         moved_m = math.dist(sight.camera_position, self._next_reference.camera_position)
-        if moved_m < limits.REFERENCE_M or not (matches[0].shown or self._behind_tool(sight)):
+        ahead = degrees_between(self.target.position - sight.camera_position, sight.evidence.world_from_camera[:3, 2])
+        # A frame that looks away could not show what has come into the way when the camera looks back.
+        if moved_m < limits.REFERENCE_M or (ahead > limits.LOOKING_DEGREES and not matches[0].shown):
             return
         self._reference, self._next_reference = self._next_reference, sight
         if sighting:

@@ -42,6 +42,13 @@ class Sight:
         cells = cv2.resize((mask > 0).astype(np.float32), self.evidence.size_hw[::-1], interpolation=cv2.INTER_AREA)
         return cv2.dilate((cells > 0).view(np.uint8), box(7)).view(bool)
 
+    @cached_property
+    def free_m(self) -> np.ndarray:
+        """The depth up to which each cell's ray is proved to be free, or 0."""
+        proof = self.evidence.proof
+        in_shadow = (proof.kinds == rays.HOLE) & (proof.depth_m < np.inf)
+        return np.where(((proof.kinds == rays.MEASURED) | in_shadow) & ~self.tool, proof.depth_m, 0)
+
     def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return where points [..., 3] in the world frame lie on the grid, as x and y, and their depths."""
         local = transformed(self.camera_from_world, points)

@@ -22,6 +22,7 @@ NOTICE_LOG_ODDS = 6.0  # An error is noticed when it explains the wood 400 times
 NEAR_M = 0.25  # Stereo cameras for this range measure no nearer, whether or not a preset says so.
 NEAR_RATIO = 1.25  # Wood slants, so parts of it are too near to measure before the target itself is.
 REFERENCE_M = 0.02  # A frame is compared with an earlier one from at most about twice this far away.
+LOOKING_DEGREES = 40.0  # A camera beside a tool has the target no further from its axis. Beyond that it looks away.
 PATCH_M = 0.055  # The wood within this distance of a cut is followed from frame to frame.
 BLUR_CELLS = 1.3  # Finer detail than this, such as the glint of a berry, changes with every step of the camera.
 PATCH_POINTS = 200  # Enough to find its shift to a millimetre.

@@ -9,7 +9,7 @@ from zb_perception.geometry.vectors import across, length, unit
 from zb_perception.loop import thresholds as limits
 from zb_perception.loop.sight import Sight
 from zb_perception.targets import thresholds as target_limits
-from zb_perception.targets._kernels.rays import LINE, MEASURED
+from zb_perception.targets._kernels.rays import LINE
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.target import State, Target
 
@@ -52,11 +52,10 @@ def _check_cut(sight: Sight, cut: Target, margin_m: float) -> State | None:
     present = (read & ~of_parent & (above[0] < margin_m)).sum(1) >= len(_ACROSS) / 5
     if present.mean() > target_limits.MIN_SEEN_SHARE:
         return "still_there"
-    proof = sight.evidence.proof
-    free = shown & (proof.kinds[index] == MEASURED) & (proof.depth_m[index] > depths_m + cut.diameter / 2)
+    free = shown & (sight.free_m[index] > depths_m + cut.diameter / 2)
     clear = (free.sum(1) > limits.MIN_FREE_SHARE * (~of_parent | free).sum(1)) & free[:, len(_ACROSS) // 2]
     # A matcher may read the background across a thin branch, which then shows as a line in colour.
-    clear &= ~present & ((proof.kinds[index] == LINE).sum(1) <= 1)
+    clear &= ~present & ((sight.evidence.proof.kinds[index] == LINE).sum(1) <= 1)
     # A branch has no gap, so two clear stations show that it has gone. Other wood may cross one.
     return "removed" if clear.sum() >= 2 and present.sum() <= 1 and _fork_in_place(sight, cut) else None
 
@@ -77,7 +76,7 @@ def _check_pick(sight: Sight, pick: Target) -> State | None:
     inside = np.abs(evidence.readings_m[index] - depths_m) < radius_m
     if (masked & inside)[shown].mean() > limits.MIN_BERRY_SHARE:
         return "still_there"
-    free = (evidence.proof.kinds[index] == MEASURED) & (evidence.proof.depth_m[index] > depths_m + radius_m)
+    free = sight.free_m[index] > depths_m + radius_m
     doubtful = inside | (masked & ~free)
     gone = free[shown].mean() > limits.MIN_SHOWN_SHARE and doubtful[shown].mean() < limits.MIN_BERRY_SHARE
     return "removed" if gone else None
