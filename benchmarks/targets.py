@@ -14,18 +14,17 @@ from typing import Any
 import numpy as np
 import typer
 from passes import FRAME_SECONDS, RANGE_M
+from true_ways import Pass, is_approachable, touches_hardware
 
 from zb_perception import Instances, Segmenter, Target, find_targets
 from zb_perception.geometry.vectors import degrees_between, distance_to_line, length, unit
 from zb_perception.pipeline import Pipeline
 from zb_perception.targets.settings import TargetSettings
-from zb_training.synth import parts
 
 SETTINGS = TargetSettings(allow_synthetic_model=True)
 HAND_EYE_M, SWAY_M, SWAY_HZ = 0.003, 0.005, 1
 CHI_SQUARED_95 = 7.815
 OFF_THE_WOOD_M = 0.01
-type Pass = dict[str, Any]
 
 
 def true_instances(frame: dict[str, Any]) -> Instances:
@@ -73,25 +72,6 @@ def wood_at(data: Pass, position: np.ndarray) -> int | None:
             distance, place = distance_to_line(position[None], branch.points)
             heights[index] = distance[0] - branch.radii[round(place[0])]
     return int(heights.argmin()) if heights.min() < OFF_THE_WOOD_M else None
-
-
-def tool_distance(points: np.ndarray, diameter: float) -> np.ndarray:
-    """From points in a cut's frame to the space that the default tool sweeps. It shares no code with the product."""
-    x, y, z = points.T
-    jaws = np.c_[np.abs(x) - 0.004, np.abs(y) - 0.02, np.maximum(-0.06 - z, z - diameter / 2 - 0.005)]
-    body = np.c_[np.hypot(x, y) - 0.025, np.maximum(-0.18 - z, z + 0.06)]
-    return np.minimum(length(jaws.clip(0)), length(body.clip(0)))
-
-
-def touches_hardware(data: Pass, cut: Target) -> bool:
-    """Whether the jaws or the tool's body, on their way in, would meet a true wire, hose or pole, seen or not."""
-    for cone in data["hardware"]:
-        ends = np.array([cone[parts.A], cone[parts.B]])
-        if distance_to_line(cut.position[None], ends)[0][0] < 0.3:
-            points = (np.linspace(*ends, int(length(ends[1] - ends[0]) / 0.001)) - cut.position) @ cut.rotation
-            if tool_distance(points, cut.diameter).min() < cone[parts.C][0]:
-                return True
-    return False
 
 
 class Score:
@@ -165,6 +145,8 @@ class Score:
         for index in cuttable:
             self.errors[f"offered_in_{data['season']}"].append(index in offered)
             self.errors["offered"].append(index in offered)
+            if index in data["approachable"]:
+                self.errors[f"offered_of_approachable_in_{data['season']}"].append(index in offered)
             if index not in offered:
                 self.missed[reasons[index][-1] if reasons[index] else "not measured"] += 1
 
@@ -186,6 +168,8 @@ def main(folder: Path, model: Path | None = None, column: list[str] | None = Non
     segmenter = Segmenter(model) if columns != ["true"] else None
     for path in sorted(folder.glob("*.pickle")):
         data = pickle.loads(path.read_bytes())
+        cuttable = {index for frame in data["frames"] for index in frame["cuttable"]}
+        data["approachable"] = {index for index in cuttable if is_approachable(data, index)}
         for frame in data["frames"] if segmenter else ():
             frame["instances"] = segmenter(frame["rgb"])
         for name, score in scores.items():
