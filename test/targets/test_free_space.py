@@ -3,7 +3,24 @@
 import cv2
 import numpy as np
 import pytest
-from solids import BARK, CAMERA, CUT, FORK, GRASS, LIMB, SHOOT, SKIN, UP, Ball, Cylinder, degrees, render, through, way
+from solids import (
+    BARK,
+    CAMERA,
+    CUT,
+    FORK,
+    GRASS,
+    LIMB,
+    SHOOT,
+    SKIN,
+    SKY,
+    UP,
+    Ball,
+    Cylinder,
+    degrees,
+    render,
+    through,
+    way,
+)
 
 from zb_perception import Pipeline, find_targets
 
@@ -250,5 +267,28 @@ def test_a_step_to_the_side_places_a_steep_wire_that_is_far_and_not_one_that_is_
         assert cut.refusal == reason
 
 
-def test_a_pale_pipe_with_no_depth_is_no_sky():
-    assert the_cut(missed(through(None, 0.7 * CUT + 0.028 * UP, way(90), 0.015), 0)).refusal == "approach_unseen"
+SLIM = {"tool_radius": 0.003, "jaw_opening": 0.016}
+
+
+def test_a_pale_strip_with_no_depth_across_a_wall_is_no_sky():
+    shot = render(LIMB, SHOOT)
+    strip = (shot.shown < 0) & (np.abs(np.arange(CAMERA.height) - 254) < 40)[:, None]
+    shot.depth[strip], shot.rgb[strip] = 0, SKY
+    assert the_cut(shot, stub_length=0.04, **SLIM).refusal == "approach_unseen"
+
+
+@pytest.mark.parametrize(("first", "reason"), [(290, None), (250, "approach_unseen")])
+def test_a_hole_that_runs_on_beyond_a_shadow_is_no_shadow_anywhere(first, reason):
+    shot = render(LIMB, SHOOT, wall=0.65)
+    shot.depth[:325, first:311] = 0
+    assert the_cut(shot, **SLIM).refusal == reason
+
+
+def test_a_step_along_a_level_wire_does_not_clear_it_when_it_fades():
+    pipeline, pose, aside = Pipeline(confirm_frames=1, max_speed=1), np.eye(4), np.eye(4)
+    aside[0, 3] = 0.03
+    shots = missed(through(None, CUT + 0.1 * BEFORE, way(90), 0.001)), render(LIMB, SHOOT, pose=aside)
+    for stamp, (shot, place) in enumerate(zip(shots, (pose, aside), strict=True)):
+        view = {"stamp": stamp / 10, "world_from_camera": place, "up": UP, "rgb": shot.rgb}
+        (cut,) = pipeline.update(shot.instances, shot.depth, CAMERA, **view)
+    assert cut.refusal == "approach_unseen"
