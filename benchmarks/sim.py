@@ -23,7 +23,7 @@ from zb_perception.io.atomic import write_bytes
 from zb_training.sim.world import START_SECONDS
 
 PLANNER = Path(__file__).parents[1] / "examples/planner.py"
-FAULTS = "--missed-cut 0.25 --glove 0.25"
+FAULTS = "--missed-cut 0.3 --glove 0.3"
 FIRST_SUMMER_TREE, HELD_WITHIN_M = 10**4, 0.005
 type Record = dict[str, Any]
 

@@ -23,7 +23,7 @@ SURVEY_RANGE_M, WORK_RANGE_M, SAME_PLACE_M = 0.6, 0.46, 0.04
 STEP_M, STEP_DEGREES, FEED_STEPS = 0.05, 12, 3
 WAIT_FRAMES, RISE_M = 4, 0.025
 AHEAD, UP = np.array([1.0, 0, 0]), np.array([0, 0, 1.0])
-TRIES = 3  # Claims of one target.
+TRIES = 5  # Claims of one target.
 
 
 def pose_from(position: np.ndarray, z: np.ndarray, about_x: np.ndarray) -> np.ndarray:
@@ -49,7 +49,7 @@ def survey(area: np.ndarray) -> Iterator[np.ndarray]:
 
 def facing(target: Target) -> np.ndarray:
     """Return a camera pose that is nearly level, and sees a target from the side."""
-    focus, side_on = target.pose[:3, 3] + 0.02 * UP, across(AHEAD, target.pose[:3, 0]) * (1, 1, 0.3) + 0.3 * AHEAD
+    focus, side_on = target.pose[:3, 3] + 0.035 * UP, across(AHEAD, target.pose[:3, 0]) * (1, 1, 0.3) + 0.3 * AHEAD
     return looking(focus - WORK_RANGE_M * unit(side_on), focus)
 
 
@@ -69,9 +69,12 @@ class Planner:
     def run(self, next_views: int) -> None:
         self.scan()
         self.say("scanned")
-        for _ in range(next_views):
-            if self.views:
-                view = self.views.pop(max(self.views, key=lambda target_id: self.views[target_id].score))
+        tried: list[np.ndarray] = []
+        while self.views and len(tried) < next_views:
+            view = self.views.pop(max(self.views, key=lambda target_id: self.views[target_id].score))
+            # What cannot be placed may come under several ids, with much the same view.
+            if not any(np.allclose(view.pose, pose, atol=SAME_PLACE_M) for pose in tried):
+                tried.append(view.pose)
                 self.say(f"look again for {view.id}, {view.says}")
                 self.visit(view.pose)
 
@@ -114,9 +117,14 @@ class Planner:
             closed = self.take(target)
             self.dwell(view)
             self.check(target.id, closed)
-        for target in filter(self.wanted, self.perception.hear("refused_targets")):
-            self.withheld[target.id] = target
-        self.views |= {view.id: view for view in self.perception.hear("next_views") if view.id in self.withheld}
+        refused = {target.id: target for target in self.perception.hear("refused_targets")}
+        self.withheld |= {target.id: target for target in refused.values() if self.wanted(target)}
+        for proposal in self.perception.hear("next_views"):
+            target = refused.get(proposal.id)
+            if target and target.pose is None:  # It is about where its view looks.
+                target = target._replace(pose=shifted(proposal.pose, WORK_RANGE_M * proposal.pose[:3, 2]))
+            if target and self.wanted(target):
+                self.views[target.id] = proposal
 
     def wanted(self, target: Target) -> bool:
         inside = target.pose is not None and (abs(target.pose[:3, 3]) < self.arm.work_area / 2 + 0.01).all()
@@ -186,7 +194,7 @@ class Planner:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--next-views", type=int, default=12, help="how many to try after the scan; 0 for none")
+    parser.add_argument("--next-views", type=int, default=8, help="how many to try after the scan; 0 for none")
     options = parser.parse_args(remove_ros_args()[1:])
     rclpy.init()
     with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):

@@ -14,6 +14,7 @@ import numpy as np
 
 from zb_perception.apps import private_node
 from zb_perception.bags import writer
+from zb_perception.errors import ZbError
 from zb_perception.io.images import write_photo
 from zb_perception.ros import isolation
 from zb_perception.ros.simulator import Simulator, simulator_node
@@ -38,8 +39,8 @@ def run_sim(
     parameters: Mapping[str, str],
     planner: Sequence[str],
     bag: Path | None,
-) -> int:
-    """Serve the command `planner` until it ends, or with none until SIGINT or SIGTERM. Return its exit code.
+) -> bool:
+    """Serve the command `planner` until it ends, or with none until SIGINT or SIGTERM. Return whether none failed.
 
     All three processes are kept to this computer, a domain and a namespace of their own. That cannot be turned off.
     """
@@ -66,11 +67,15 @@ def run_sim(
             )
         )
         topics.greet()
-        if not planner:
+        command = [*planner, *planner_arguments]
+        process = stack.enter_context(private_node.child_process(command)) if planner else None
+        if not process:
             _log.info("%s\nStart a planner with %s", where, shlex.join(planner_arguments))
-            topics.serve(bool)
-        process = stack.enter_context(private_node.child_process([*planner, *planner_arguments]))
-        topics.serve(lambda: process.poll() is not None)
-        topics.spin(_LAST_WORDS_SECONDS)
-        return process.returncode
-    return 0
+        try:
+            topics.serve(lambda: process is not None and process.poll() is not None)
+            topics.spin(_LAST_WORDS_SECONDS)
+        except ZbError as error:  # The score and the bag up to here show what led to it.
+            _log.error("%s", error)
+            return False
+        return process is None or process.returncode == 0
+    return True

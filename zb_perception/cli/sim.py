@@ -55,7 +55,7 @@ def sim(
     simulator = Simulator(World(seed, tree, season, faults, (height, width)))
     parameters = generated_scene_parameters(model, backend) | {"blade_gap": str(BLADE_GAP_M)}
     parameters |= dict(one.split("=", 1) for one in settings or ())
-    failed = run_sim(simulator, simulator.world.self_mask, parameters, planner or (), record)
+    finished = run_sim(simulator, simulator.world.self_mask, parameters, planner or (), record)
     report(simulator.referee.summary() | (simulator.referee.details() if as_json else {}), as_json)
-    if failed:
+    if not finished:
         raise typer.Exit(1)
