@@ -1,6 +1,6 @@
 """The table in docs/next_views.md: what three next views settle on generated trees, against two naive moves.
 
-python benchmarks/next_views.py --seed 7300 --winter 28 --summer 14
+python benchmarks/next_views.py --seed 7301 --winter 16 --summer 12
 """
 
 import contextlib
@@ -98,7 +98,7 @@ def follow(run: Run, policy: Callable[[Run, int], Iterator[np.ndarray]], segment
     return counts
 
 
-def main(seed: int = 7300, winter: int = 28, summer: int = 14) -> None:
+def main(seed: int = 7301, winter: int = 16, summer: int = 12) -> None:
     segmenter, gaps_m, totals = Segmenter(), [], defaultdict(Counter)
     for number, season in enumerate(tqdm(["winter"] * winter + ["summer"] * summer, unit="tree", disable=None)):
         world = World(seed, number, season)

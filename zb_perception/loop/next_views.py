@@ -33,21 +33,21 @@ class NextView(NamedTuple):
 def _best_view(
     number: int, doubts: list[Doubt], chances: np.ndarray, outlook: Outlook, places: Places
 ) -> NextView | None:
-    """Return the free view that is likeliest to settle one of `doubts`. `chances` is [doubts, places, rolls]."""
-    doubt, own = doubts[number], chances[number]
-    best = own.max(1)
+    """Return the best free view for one of `doubts`. `chances` is [doubts, places, rolls]."""
+    doubt, best = doubts[number], chances[number].max(1)
     # The camera's own place needs no proof, so it is always there to fall back on.
-    asked = [*np.argsort(-best, kind="stable")[: limits.MAX_PLACES_ASKED].tolist(), 0]
-    place = next((place for place in asked if best[place] >= limits.MIN_CHANCE_SHARE and places.is_free(place)), None)
-    if place is None:
-        return None
-    pose = outlook.pose(doubt, place, roll := int(own[place].argmax()))
-    shares = {
-        other.target.id: float(chance * outlook.framing(pose[None], other.point)[0])
-        for other, chance in zip(doubts, chances[:, place, roll], strict=True)
-    }
-    others = [name for name, share in shares.items() if name != doubt.target.id and share >= limits.MIN_CHANCE_SHARE]
-    return NextView(doubt.target.id, doubt.refusal, pose, sum(shares.values()), (doubt.target.id, *others))
+    asked = np.union1d(np.argsort(-best, kind="stable")[: limits.MAX_PLACES_ASKED], [0])
+    asked = asked[best[asked] >= limits.MIN_CHANCE_SHARE]
+    rolls = chances[number, asked].argmax(1)
+    poses = outlook.poses(doubt, asked, rolls)
+    shares = chances[:, asked, rolls] * [outlook.framing(poses, other.point) for other in doubts]
+    gains = shares.sum(0)
+    for choice in np.argsort(-gains - shares[number], kind="stable").tolist():  # Its own target counts double.
+        if places.is_free(int(asked[choice])):
+            likely = np.flatnonzero(shares[:, choice] >= limits.MIN_CHANCE_SHARE)
+            unlocks = doubt.target.id, *(doubts[other].target.id for other in likely if other != number)
+            return NextView(doubt.target.id, doubt.refusal, poses[choice], float(gains[choice]), unlocks)
+    return None
 
 
 class ViewPlanner:

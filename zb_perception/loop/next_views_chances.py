@@ -3,12 +3,14 @@
 Everything is in the optical frame of the present frame.
 """
 
+import cv2
 import numpy as np
 
 from zb_perception.geometry.vectors import across, degrees_between, dot, length, unit
 from zb_perception.loop import thresholds as limits
 from zb_perception.loop.next_views_doubts import SOUND, Doubt
 from zb_perception.loop.next_views_places import margins
+from zb_perception.targets._kernels.rays import HOLE
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.space.evidence import Evidence
 from zb_perception.targets.thresholds import LEVEL_DEGREES, THORN_M
@@ -29,14 +31,14 @@ class Outlook:
         self._places, self._up, self._settings = places, up, settings
         self._camera, self._aim = evidence.scene.camera, _aim(evidence)
         nearest_m = max(evidence.scene.sensor.nearest_m, settings.min_range)
-        self._best_range_m = nearest_m + settings.jaw_length + settings.approach_length + limits.VIEW_MARGIN_M
+        self._least_range_m = nearest_m + settings.jaw_length + settings.approach_length
+        self._holes, self._step = _hole_shares(evidence), evidence.step
         readings = evidence.points()
         stride = len(readings) // _MAX_READINGS + 1
         self._readings = readings[::stride]
         self._areas_m2 = stride * np.square(self._readings[:, 2] * evidence.step / self._camera.fx)
-        # What is too near gives no depth, and is where a tool on the same wrist would be.
         gaps = dot(places, places)[:, None] - 2 * places @ self._readings.T + dot(self._readings, self._readings)
-        self._room = np.exp(-((gaps < (nearest_m + limits.VIEW_MARGIN_M) ** 2) @ self._areas_m2) / limits.SIGHT_AREA_M2)
+        self._room = np.exp(-((gaps < max(nearest_m, limits.ROOM_M) ** 2) @ self._areas_m2) / limits.SIGHT_AREA_M2)
         self._room *= _bell(length(places) / limits.TRAVEL_M)
 
     def _baselines(self, sights: np.ndarray) -> np.ndarray:
@@ -46,13 +48,13 @@ class Outlook:
         level = unit(np.where(length(level)[:, None] > 1e-3, level, np.cross((0, 1, 0), sights)))
         return np.asarray(np.c_[np.cos(ROLLS), np.sin(ROLLS)] @ np.stack([level, np.cross(sights, level)], 1))
 
-    def pose(self, doubt: Doubt, place: int, roll: int) -> np.ndarray:
-        """Return the 4x4 pose at a place that looks at a doubt."""
-        pose, sight = np.eye(4), unit(doubt.point - self._places[place])
-        right = self._baselines(sight[None])[0, roll]
-        pose[:3, :3] = np.column_stack([right, np.cross(sight, right), sight]) @ self._aim
-        pose[:3, 3] = self._places[place]
-        return pose
+    def poses(self, doubt: Doubt, places: np.ndarray, rolls: np.ndarray) -> np.ndarray:
+        """Return the poses [N, 4, 4] that look at a doubt, for the indices [N] of places and rolls."""
+        poses, sights = np.tile(np.eye(4), (len(places), 1, 1)), unit(doubt.focus - self._places[places])
+        rights = self._baselines(sights)[np.arange(len(places)), rolls]
+        poses[:, :3, :3] = np.stack([rights, np.cross(sights, rights), sights], -1) @ self._aim
+        poses[:, :3, 3] = self._places[places]
+        return poses
 
     def framing(self, poses: np.ndarray, point: np.ndarray) -> np.ndarray:
         """Return how well each of `poses` [N, 4, 4] frames a point: 1 in the middle, and 0 at the border or beyond."""
@@ -61,9 +63,17 @@ class Outlook:
         return np.asarray(np.clip(2 - 2 * offsets, 0, 1) * (local[:, 2] > 0))
 
     def _range(self, ranges_m: np.ndarray) -> np.ndarray:
-        least_m, settings = self._best_range_m - 2 * limits.VIEW_MARGIN_M, self._settings
-        usable = (ranges_m > max(least_m, settings.min_range)) & (ranges_m < settings.max_range)
-        return np.asarray(usable * _bell(np.log(ranges_m / self._best_range_m) / limits.RANGE_LOG))
+        least_m = max(self._least_range_m - limits.VIEW_MARGIN_M / 2, self._settings.min_range)
+        usable = (ranges_m > least_m) & (ranges_m < self._settings.max_range)
+        best_m = self._least_range_m + limits.VIEW_MARGIN_M
+        return np.asarray(usable * _bell(np.log(ranges_m / best_m) / limits.RANGE_LOG))
+
+    def _backdrop(self, sights: np.ndarray) -> np.ndarray:
+        """Return how well depth reads the far background of each line of sight. Before holes, no way is seen free."""
+        (height, width), cells = self._holes.shape, self._camera.project(sights) / self._step
+        # The image's sides have holes of their own, where the second lens does not see.
+        x, y = cells.clip((width / 4, 0), (width * 3 / 4, height - 1)).astype(int).T
+        return np.asarray((1 + 3 * np.exp(-self._holes[y, x] / limits.HOLE_SHARE)) / 4)
 
     def _sight(self, doubt: Doubt, sights: np.ndarray) -> np.ndarray:
         """Return how clear of readings the tool's way is, along each line of sight."""
@@ -102,7 +112,7 @@ class Outlook:
         turns = np.degrees(np.arccos((sights @ unit(offsets).T).clip(-1, 1))) / limits.SAME_VIEW_DEGREES
         same = framed * _bell(turns) * _bell(np.log(ranges_m[:, None] / length(offsets)) / limits.SAME_RANGE_LOG)
         rolls = np.degrees(np.arccos(np.abs(baselines @ trail[:, :3, 0].T).clip(0, 1))) / limits.SAME_ROLL_DEGREES
-        aimed = degrees_between(trail[:, :3, :3] @ self._aim[2], offsets) < limits.AIMED_DEGREES
+        aimed = degrees_between(trail[:, :3, :3] @ self._aim[2], doubt.focus - trail[:, :3, 3]) < limits.AIMED_DEGREES
         # The way to a view passes many poses that are aimed at its target, so they count by the ground that they cover.
         cells = np.c_[
             np.degrees(unit(offsets)) / limits.SAME_VIEW_DEGREES,
@@ -118,9 +128,16 @@ class Outlook:
         offsets = doubt.point - self._places
         sights, ranges_m = unit(offsets), np.maximum(length(offsets), 1e-6)
         baselines = self._baselines(sights)
-        of_place = self._room * self._range(ranges_m) * self._sight(doubt, sights)
+        of_place = self._room * self._range(ranges_m) * self._sight(doubt, sights) * self._backdrop(sights)
         of_pose = self._angle(doubt, sights, baselines) * self._novelty(doubt, failed, sights, ranges_m, baselines)
         return np.asarray(limits.SETTLED_SHARES[doubt.refusal] * of_place[:, None] * of_pose)
+
+
+def _hole_shares(evidence: Evidence) -> np.ndarray:
+    """Return, for each cell, the share of those about it that have no reading and prove nothing."""
+    holes = (evidence.proof.kinds == HOLE) & (evidence.proof.depth_m == np.inf)
+    size = round(np.radians(limits.BACKDROP_DEGREES) * evidence.scene.camera.fx / evidence.step) + 1
+    return cv2.blur(holes.astype(np.float32), (size, size))
 
 
 def _aim(evidence: Evidence) -> np.ndarray:

@@ -34,6 +34,11 @@ class Doubt(NamedTuple):
     behind_wire: bool
     """Whether a line that depth has not placed crosses the tool's way."""
 
+    @property
+    def focus(self) -> np.ndarray:
+        """Where to aim. For a cut that is some way along the shoot, whose class is judged by its length and slope."""
+        return self.point + limits.FOCUS_M * self.axes[0] if self.axes else self.point
+
 
 def _place(scene: Scene, pixel: complex, depth_m: float) -> np.ndarray:
     return np.array(scene.rays(pixel)[0]) * depth_m
