@@ -135,3 +135,11 @@ def test_the_way_ends_at_a_lobe_that_points_at_the_camera():
     pick = the_pick(*in_one_mask(Ball("cluster", 0.915 * CENTRE, 0.008)))
     assert pick.refusal is None
     assert pick.size[2] / 2 == pytest.approx(0.05, abs=0.004)
+
+
+def test_clusters_side_by_side_in_one_mask_give_no_pick_between_them():
+    berries = [Ball("cluster", CENTRE + np.array([x, y, 0]), 0.02) for x, y in ((-0.045, 0), (0, 0), (0.02, 0.05))]
+    shot = render(*berries)
+    merged = Instances.from_label_image((shot.shown >= 0).view(np.uint8), ["cluster"])
+    assert the_pick(merged, shot.depth).refusal == "ambiguous"
+    assert the_pick(*picture(CLUSTER._replace(radius=0.06))).refusal is None

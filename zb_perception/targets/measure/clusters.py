@@ -117,6 +117,9 @@ def measure_ball(scene: Scene, index: int, farthest_m: float) -> Ball:
     metres = depth_m / scene.camera.fx
     if not (short * metres >= limits.MIN_CLUSTER_RADIUS_M / 2 and long * metres <= limits.MAX_CLUSTER_RADIUS_M):
         raise RefusedError("poor_depth")
+    # A long mask with gaps in its outline may hold two clusters, and its middle is then far from both.
+    if long * metres > 3 * limits.MIN_CLUSTER_RADIUS_M and len(rows) < limits.MIN_LAYER_SHARE * places:
+        raise RefusedError("ambiguous")
     # A lobe may point at the camera, and the tool's way ends at the nearest berries.
     deep = max(short, (depth_m - depths_m[0]) / metres)
     shape = np.array([[xx, xy, 0], [xy, yy, 0], [0, 0, deep**2]]) * metres**2
