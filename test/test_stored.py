@@ -119,6 +119,16 @@ def test_a_generated_bag_replays_and_the_stored_replay_can_be_held_against_it(st
     assert (results.topics["/zb_perception/pick_targets"].messages, results.damage) == (5, {})
 
 
+def test_a_replay_of_format_2_opens():
+    frames = list(read_frames(ROOT / "test" / "stored" / "replay_format_2"))
+    assert [(len(frame.detections), frame.claimed) for frame in frames] == [
+        (12, None),
+        (10, None),
+        (8, None),
+        (8, None),
+    ]
+
+
 def test_an_ablation_is_taken_up_without_training_again(stored):
     before = json.loads((stored / "ablation" / "results.json").read_text())
     result = zb("ablate", "grid.yaml", "--data=data/train.json", "--test=data/test.json", "--out=ablation", "--json")
