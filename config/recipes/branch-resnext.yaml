@@ -1,4 +1,5 @@
 # The pruning paper, with its table 1: ResNeXt-50, long anchors, double-integral pooling and the edge loss.
+# Its loss is slow to learn the masks of long, slanting branches: --set loss.dice=2 helps.
 # For thin wood, add: --set mask_head.detail=true --set mask_head.kind=fine --set mask_head.channels=32
 input_size: [800, 1344]
 score_threshold: 0.9
