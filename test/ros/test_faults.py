@@ -98,6 +98,7 @@ def test_a_signal_ends_a_node_that_is_still_loading(switch, number):
         assert process.wait(20) == 0
 
 
+@pytest.mark.slow
 def test_a_frozen_or_dead_subscriber_holds_nothing_up():
     with feeding() as feed, process_of(sys.executable, "-c", SUBSCRIBER, feed.rig.name) as planner:
         feed.rig.until(lambda: feed.rig.node.count_subscribers(f"{feed.rig.name}/pick_targets") == 2)
@@ -108,6 +109,7 @@ def test_a_frozen_or_dead_subscriber_holds_nothing_up():
                 np.testing.assert_allclose(feed.positions(), expected, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_two_nodes_in_two_namespaces_keep_apart():
     namespace = new_namespace()
     with feeding() as one, process_of(*node_command(namespace, max_range=0.2)) as process:

@@ -53,6 +53,7 @@ def test_a_killed_run_goes_on_from_its_checkpoint(train_set, tmp_path, number):
     assert [event.step for event in scalars(out, "loss/total")].count(0) <= 1
 
 
+@pytest.mark.slow
 def test_minutes_replace_the_steps_of_the_whole_schedule(train_set, tmp_path, monkeypatch):
     ticks = iter(range(10**6))
     monkeypatch.setattr(Clock, "seconds", lambda self: next(ticks) / 3)
