@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from helpers import ROOT
@@ -11,10 +12,12 @@ from hypothesis import strategies as st
 from solids import CAMERA, LIMB, SHOOT, UP, picture
 
 from zb_perception import ZbError, find_targets
+from zb_perception.targets._kernels import ball, hough
+from zb_perception.targets._kernels.cells import mark_mask, mean_colours, nearest_in_cells, patch_sizes
 from zb_perception.targets._kernels.fitting import robust_line, sort
-from zb_perception.targets._kernels.layers import nearest_in_cells
 from zb_perception.targets.measure.scene import Scene
 from zb_perception.targets.settings import TargetSettings
+from zb_perception.targets.space.evidence import Evidence
 
 
 @given(st.lists(st.floats(allow_nan=False), max_size=300))
@@ -36,6 +39,55 @@ def test_each_cell_has_the_nearest_reading_in_it(seed, height, width, step):
     whole = depth[: height // step * step, : width // step * step]
     expected = whole.reshape(height // step, step, width // step, step).min((1, 3))
     np.testing.assert_array_equal(nearest_in_cells(depth, step), expected)
+
+
+@given(st.integers(0, 2**31), st.integers(5, 40), st.integers(5, 70), st.integers(1, 5))
+def test_each_cell_has_the_mean_colour_in_it(seed, height, width, step):
+    rgb = np.random.default_rng(seed).integers(256, size=(height, width, 3), dtype=np.uint8)
+    whole = rgb[: height // step * step, : width // step * step]
+    expected = whole.reshape(height // step, step, width // step, step, 3).mean((1, 3))
+    np.testing.assert_allclose(mean_colours(rgb, step), expected, atol=0.501)
+
+
+@given(st.integers(0, 2**31), st.integers(0, 30), st.integers(0, 30), st.integers(1, 4))
+def test_a_mask_marks_the_cells_that_it_touches(seed, x, y, step):
+    rng, image, cells = np.random.default_rng(seed), np.zeros((60, 60), np.uint8), np.zeros((9, 11), np.uint8)
+    pixels = (rng.random(rng.integers(20, size=2)) < 0.1).view(np.uint8)
+    image[y : y + len(pixels), x : x + pixels.shape[1]] = pixels
+    mark_mask(cells, pixels, x, y, step)
+    np.testing.assert_array_equal(cells, image[: 9 * step, : 11 * step].reshape(9, step, 11, step).max((1, 3)))
+
+
+@given(st.integers(0, 2**31))
+def test_patches_have_the_sizes_that_opencv_gives(seed):
+    flags = (np.random.default_rng(seed).random((20, 30)) < 0.35).view(np.uint8)
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(flags)
+    np.testing.assert_array_equal(patch_sizes(labels, count)[:, 1:], [stats[1:, 4], stats[1:, 2:4].max(1)])
+
+
+@given(st.integers(0, 2**31), st.integers(20, 70), st.integers(0, 19))
+def test_the_hough_transform_counts_exactly_and_finds_a_line_in_noise(seed, height, slope):
+    flags, rows = (np.random.default_rng(seed).random((height, 60)) < 0.1).view(np.uint8), np.arange(height)
+    flags[rows, 17 + np.floor(slope * rows * (1 / (height - 1)) + 0.5).astype(int)] = 1
+    peaks, nothing = hough.peaks(flags, 3).tolist(), np.zeros_like(flags)
+    assert max(peaks)[0] == height
+    assert max(peaks)[1:] == pytest.approx([17, slope], abs=1)
+    for votes, column, rise in peaks:
+        assert hough.count_along(flags, nothing, nothing, column, rise)[1] == votes
+
+
+@given(st.integers(0, 2**31))
+def test_the_narrowest_spread_is_the_least_eigenvalue(seed):
+    rows = np.random.default_rng(seed).normal(500, (1, 30, 5, 1), (50, 4))
+    assert ball.narrowest_spread(rows) == pytest.approx(np.linalg.eigvalsh(np.cov(rows[:, 1:3].T))[0])
+
+
+def test_a_frame_keeps_its_colours_when_the_caller_reuses_the_array():
+    instances, depth = picture(LIMB, SHOOT)
+    rgb = np.full((*depth.shape, 3), 50, np.uint8)
+    evidence = Evidence(Scene(instances, CAMERA, TargetSettings(), depth, rgb), 1.0, None, np.eye(4))
+    rgb[:] = 200
+    assert (evidence.snapshot.rgb == 50).all()
 
 
 def test_look_ups_far_outside_the_image_find_nothing():

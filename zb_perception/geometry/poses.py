@@ -38,6 +38,11 @@ def pose_matrix(pose: Pose) -> np.ndarray:
     return matrix
 
 
+def inverse(pose: np.ndarray) -> np.ndarray:
+    """Return the inverse of a 4x4 pose."""
+    return cv2.invert(pose)[1]
+
+
 def interpolate(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
     """Return the 4x4 pose that lies `share` of the way from `first` to `second`: a straight line, and a slerp."""
     pose = first.copy()

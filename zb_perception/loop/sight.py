@@ -11,6 +11,7 @@ from zb_perception.targets._kernels import rays
 from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.space.evidence import Evidence
 from zb_perception.targets.space.grids import box
+from zb_perception.targets.space.sweep import heights_above
 from zb_perception.targets.target import Target
 
 # The offset keeps the noise of dark pixels from passing for a hue.
@@ -24,7 +25,7 @@ class Sight:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.sensor = evidence, evidence.scene.sensor
-        self.camera_from_world = np.linalg.inv(evidence.world_from_camera)
+        self.camera_from_world = evidence.camera_from_world
         self.camera_position = evidence.world_from_camera[:3, 3]
 
     @cached_property
@@ -62,12 +63,10 @@ class Sight:
         index = y.clip(0, height - 1).astype(int), x.clip(0, width - 1).astype(int)
         return index, (index[0] == y) & (index[1] == x) & ~self.tool[index]
 
-    def heights(self, target: Target, *, parents: bool = True) -> np.ndarray:
+    def heights(self, target: Target) -> np.ndarray:
         """Return how far each cell's reading lies above a target's bark, its parents' too, or its berries."""
-        local = target.transformed(self.camera_from_world)
-        wood = [(*part.point, *part.axis, part.radius) for part in (local.cylinder, *local.parents * parents)]
-        shapes = wood if target.is_cut else [(*local.position, 0, 0, 0, local.size.max() / 2)]
-        return rays.heights(self.evidence.rays, self.evidence.readings_m, np.array(shapes, float))
+        evidence, whole = self.evidence, np.s_[0 : self.evidence.size_hw[0], 0 : self.evidence.size_hw[1]]
+        return heights_above(target.transformed(self.camera_from_world), evidence, evidence.readings_m, whole)
 
     def is_too_near(self, target: Target, settings: TargetSettings) -> bool:
         """Return whether a target is so near that readings of it may be missing, or false."""

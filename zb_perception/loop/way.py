@@ -9,6 +9,7 @@ import math
 import cv2
 import numpy as np
 
+from zb_perception.geometry.poses import inverse
 from zb_perception.geometry.vectors import transformed
 from zb_perception.loop import thresholds as limits
 from zb_perception.loop.sight import COLOUR_UNITS, Sight
@@ -25,17 +26,11 @@ _STRIDE, _WINDOW, _MAX_DEPTHS = 2, 7, 24
 
 def _span(sight: Sight, target: Target, settings: TargetSettings) -> tuple[np.ndarray, np.ndarray]:
     """Return the depths at which each cell's ray enters and leaves the way. Both are 0 if it does not cross it."""
-    evidence, world_from_target = sight.evidence, np.eye(4)
+    world_from_target = np.eye(4)
     world_from_target[:3] = np.c_[target.rotation, target.position]
-    to_target, flags = np.linalg.inv(sight.camera_from_world @ world_from_target), np.zeros(evidence.size_hw, np.uint8)
-    rows = rays.cast(
-        evidence.rays, flags.astype(np.float32), flags, flags, to_target, tool_sweep(target, settings), 0.0
-    )
-    rows = rows[rows[:, 3] > 0]
-    places = sight.project(transformed(evidence.world_from_camera, np.insert(rows[:, :2], 2, 1, 1)))[0]
-    span, (index, _) = np.zeros((2, *evidence.size_hw), np.float32), sight.cells(places)
-    span[:, index[0], index[1]] = rows[:, 2:4].T
-    return span[0], span[1]
+    to_target = inverse(sight.camera_from_world @ world_from_target)
+    enters, leaves = rays.spans(sight.evidence.rays, to_target, tool_sweep(target, settings))
+    return enters, leaves
 
 
 def _points(sight: Sight, cells: np.ndarray) -> np.ndarray:
@@ -63,8 +58,8 @@ def _new_colours(now: Sight, then: Sight, nearest_m: float) -> np.ndarray | None
     low, high = cv2.erode(then.colours, box(_WINDOW)), cv2.dilate(then.colours, box(_WINDOW))
     parallax = math.dist(now.camera_position, then.camera_position) / nearest_m / target_limits.CELL_RADIANS
     left, gain = np.arange(len(colours)), None
-    for inverse in np.linspace(1e-3, 1 / nearest_m, min(math.ceil(parallax / _WINDOW) + 1, _MAX_DEPTHS)):
-        index, shown = then.cells(then.project(now.camera_position + directions[left] / inverse)[0])
+    for nearness in np.linspace(1e-3, 1 / nearest_m, min(math.ceil(parallax / _WINDOW) + 1, _MAX_DEPTHS)):
+        index, shown = then.cells(then.project(now.camera_position + directions[left] / nearness)[0])
         if gain is None:
             most = limits.MAX_GAIN_LOG / COLOUR_UNITS
             gain = np.median((colours - then.colours[index])[::7], 0).clip(-most, most)

@@ -129,7 +129,7 @@ class Pipeline:
                 return self._claim.target if self._claim else None
             target = with_pose_error(self._claim.target, self.settings)
             target = self.hand_eye.judged(target, self.settings) if self._claim.live else target
-            return target.transformed(np.linalg.inv(self._latest[1].world_from_camera))
+            return target.transformed(self._latest[1].camera_from_world)
 
     def interrupt(self) -> None:
         """Abort the claim, and let none begin until the next offer, because the camera, depth or TF is lost."""
@@ -203,15 +203,13 @@ class Pipeline:
         with self._lock:
             if self._order.advance(frame.stamp_ns):
                 self.reset()
+            evidence = self._tracker.begin(scene, frame.stamp_ns, view.world_from_camera, view.up, settings)
             self.hand_eye.update(frame.stamp_ns, view.world_from_camera, scene, settings.max_range)
-            targets, evidence = self._tracker.update(
-                scene, frame.stamp_ns, view.world_from_camera, view.up, frame.ids, settings
-            )
+            targets = self._tracker.update(evidence, frame.stamp_ns, frame.ids, settings)
             self._latest = frame.stamp_ns, evidence
             self._follow_claim(frame.stamp_ns, evidence, settings)
             self._take_stock([t for t in targets if t.located and t.instance is not None], evidence, settings)
-            camera_from_world = np.linalg.inv(view.world_from_camera)
-            targets = front_first([target.transformed(camera_from_world) for target in targets])
+            targets = front_first([target.transformed(evidence.camera_from_world) for target in targets])
             self._views.observe(frame.stamp_ns, targets, evidence, view.up)
         return Located(targets, evidence)
 

@@ -45,6 +45,9 @@ class Depth(NamedTuple):
     image: SerializedImage
 
 
+_Inputs = tuple[Depth, Camera, np.ndarray, np.ndarray]
+
+
 class Synchronized(NamedTuple):
     """What belongs to one colour frame: its depth view, and the 4x4 transform into `target_frame`."""
 
@@ -182,36 +185,38 @@ class FrameSynchronizer:
         """Return the frames above `frame` in the TF tree, nearest first."""
         return self._transforms.ancestry(frame)[1:]
 
-    def _gather(self, header: Any, image_topic: str) -> tuple[Depth, Camera, np.ndarray, np.ndarray]:
-        depth, camera = self.depth_for(header), self.camera_for(header, image_topic)
-        self.check_registration(header, depth)
-        return depth, camera, *self.poses_for(header)
+    def _gather(self, header: Any, image_topic: str) -> _Inputs | ZbError:
+        """Return a frame's inputs, or the error that names the one that is missing."""
+        try:
+            depth, camera = self.depth_for(header), self.camera_for(header, image_topic)
+            self.check_registration(header, depth)
+            return depth, camera, *self.poses_for(header)
+        except ZbError as error:
+            return error.with_traceback(None)
+
+    def _may_come(self, found: _Inputs | ZbError) -> bool:
+        starting = self._first_frame is not None and self.clock() - self._first_frame < _START_SECONDS
+        return isinstance(found, ZbError if starting else NotYetError)
 
     def awaits(self, header: Any, image_topic: str) -> bool:
         """Return whether this frame lacks an input that may yet come. In the first half second, any may."""
         with self._changed:
-            try:
-                self._gather(header, image_topic)
-            except ZbError as error:
-                starting = self._first_frame is not None and self.clock() - self._first_frame < _START_SECONDS
-                return starting or isinstance(error, NotYetError)
-            return False
+            return self._may_come(self._gather(header, image_topic))
 
     def synchronize(self, header: Any, image_topic: str, timeout: float = 0) -> Synchronized:
         """Return a colour frame's depth in metres, its intrinsics and its poses, waiting up to `timeout` seconds.
 
         Raise `ZbError` naming the input that is missing.
         """
-        settings = self._settings
+        settings, deadline = self._settings, time.monotonic() + timeout
         with self._changed:
-            self._changed.wait_for(lambda: not self.awaits(header, image_topic), timeout)
-            try:
-                depth, camera, world_from_camera, target_from_camera = self._gather(header, image_topic)
-            finally:
-                if stamp_ns(header) in (stamps := list(self._partners)):
-                    self._partners = {
-                        when: self._partners[when] for when in stamps[stamps.index(stamp_ns(header)) + 1 :]
-                    }
+            while self._may_come(found := self._gather(header, image_topic)) and time.monotonic() < deadline:
+                self._changed.wait(deadline - time.monotonic())
+            if stamp_ns(header) in (stamps := list(self._partners)):
+                self._partners = {when: self._partners[when] for when in stamps[stamps.index(stamp_ns(header)) + 1 :]}
+        if isinstance(found, ZbError):
+            raise found
+        depth, camera, world_from_camera, target_from_camera = found
         up = direction(settings.camera_up) if any(settings.camera_up) else None
         up = world_from_camera[2, :3] if settings.world_frame else up
         return Synchronized(DepthView(depth.image.decode_depth(), camera, world_from_camera, up), target_from_camera)

@@ -28,29 +28,46 @@ Pixels = Annotated[np.ndarray, "int32", 2]
 Flags = Annotated[np.ndarray, "bool", 1]
 Bytes = Annotated[np.ndarray, "uint8", 2]
 Rays = Annotated[np.ndarray, "float32", 3]
-Rgb = Annotated[np.ndarray, "uint8", 3]
+Image = Annotated[np.ndarray, "uint8", 3]
+# These are contiguous, so that loops along their rows are vectorised. Their kernels let go of the GIL.
+Grid = Annotated[np.ndarray, "uint8", 2, "contiguous"]
+Grid32 = Annotated[np.ndarray, "float32", 2, "contiguous"]
+RayGrid = Annotated[np.ndarray, "float32", 3, "contiguous"]
+Labels = Annotated[np.ndarray, "int32", 2, "contiguous"]
+Colours = Annotated[np.ndarray, "uint8", 3, "contiguous"]
+Canvas = Annotated[np.ndarray, "uint8", 2, "contiguous", "writable"]
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "boundscheck": True}
 _HEAD_START_SECONDS = 0.4
-_unregistered: list[Callable[..., Any]] = []
+_unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
 _kernels: list[Callable[[], Any]] = []
 _log = logging.getLogger(__name__)
 
 
 def inner(function: _F) -> _F:
     """Mark a function that kernels may call. Called from Python, it stays Python."""
-    _unregistered.append(function)
+    _unregistered.append((function, _OPTIONS))
+    return function
+
+
+def row_loop(function: _F) -> _F:
+    """Mark an `inner` function whose one loop ends with its shortest row.
+
+    So its indices need no check, which would keep part of the loop from being vectorised.
+    """
+    _unregistered.append((function, _OPTIONS | {"boundscheck": False}))
     return function
 
 
 def _type(annotation: Any, *, exact: bool = False) -> Any:
-    """Numba's type. An array may have any layout, except in a tuple, where it must be contiguous and writable."""
+    """Numba's type. An array in a tuple must be contiguous and writable."""
     import numba
 
     if get_origin(annotation) is Annotated:
-        dtype, dimensions = annotation.__metadata__
-        return numba.types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "AC"[exact], readonly=not exact)
+        dtype, dimensions, *needs = annotation.__metadata__
+        layout, writable = "AC"[exact or "contiguous" in needs], exact or "writable" in needs
+        return numba.types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, layout, readonly=not writable)
     if get_origin(annotation) is tuple:
         return numba.types.BaseTuple.from_types([_type(part, exact=True) for part in get_args(annotation)])
     if issubclass(annotation, tuple):
@@ -76,13 +93,14 @@ def _compile(function: Callable[..., Any]) -> Any:
     import numba.extending
 
     while _unregistered:
-        callee = _unregistered.pop()
+        callee, options = _unregistered.pop()
         # Counting references to its arrays would take longer than a look-up does. Only what makes arrays needs it.
         allocates = bool({"empty", "zeros"} & set(callee.__code__.co_names))
-        numba.extending.register_jitable(**_OPTIONS, _nrt=allocates)(callee)
+        numba.extending.register_jitable(**options, _nrt=allocates)(callee)
     types = tuple(_type(annotation) for name, annotation in function.__annotations__.items() if name != "return")
     function.__qualname__ = f"{function.__name__}_{_version()}"
-    compiled = numba.njit(**_OPTIONS)(function)
+    # Loops over whole grids let other threads run. For a short look-up, taking the GIL back would cost more.
+    compiled = numba.njit(**_OPTIONS, nogil=any(getattr(kind, "layout", "") == "C" for kind in types))(function)
     with suppress(RuntimeError):  # With nowhere to write, it is compiled at every start.
         compiled.enable_caching()
     try:

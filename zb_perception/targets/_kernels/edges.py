@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zb_perception.targets import thresholds as limits
-from zb_perception.targets._kernels.compiled import Rgb, inner, kernel
+from zb_perception.targets._kernels.compiled import Image, inner, kernel
 from zb_perception.targets._kernels.fitting import robust_line
 from zb_perception.targets._kernels.layers import Layers, heading, instance_at, sees, steps_to_mask
 
@@ -96,6 +96,6 @@ def _colour_edge(changes: np.ndarray, width: float, reach: float, side: float) -
 
 
 @kernel
-def colour_edges(strip: Rgb, width: float, reach: float) -> tuple[float, ...]:
+def colour_edges(strip: Image, width: float, reach: float) -> tuple[float, ...]:
     changes = _colour_changes(strip)
     return _colour_edge(changes, width, reach, -1.0) + _colour_edge(changes, width, reach, 1.0)

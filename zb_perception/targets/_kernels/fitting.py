@@ -20,6 +20,13 @@ def sort(values: np.ndarray) -> None:
 
 
 @inner
+def median(values: np.ndarray) -> float:
+    """Return the median of `values`, which it sorts."""
+    sort(values)
+    return (values[len(values) // 2] + values[(len(values) - 1) // 2]) / 2
+
+
+@inner
 def robust_line(x: np.ndarray, y: np.ndarray, tolerance: float) -> tuple[float, float, int]:
     """Intercept and slope of y over rising x, and the number of inliers, which it moves to the front of both.
 

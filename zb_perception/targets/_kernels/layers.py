@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zb_perception.targets._kernels.compiled import Flags, IndexTable, Table, Table32, inner, kernel
+from zb_perception.targets._kernels.compiled import Flags, Grid32, IndexTable, Table, Table32, inner, kernel
+
+BAND_PX = 16
 
 
 class Layers(NamedTuple):
@@ -15,6 +17,8 @@ class Layers(NamedTuple):
     """The pixels of all crops, end to end."""
     crops: IndexTable
     """For each, its x, y, width and height, and where its pixels start."""
+    bands: IndexTable
+    """For each band of `BAND_PX` columns, how many crops reach into it, and then their indices."""
     depth_m: Table32
     """Infinite where there is no reading, and 0 where something is too near."""
     width: int
@@ -74,9 +78,11 @@ def steps_to_mask(layers: Layers, index: int, start: complex, step: complex, mos
 def instance_at(layers: Layers, pixel: complex) -> int:
     """The best that covers the pixel, or -1."""
     masks, crops, x, y = layers.masks, layers.crops, np.rint(pixel.real), np.rint(pixel.imag)
-    for index in range(len(crops)):
-        if _is_set(masks, _crop(crops, index), x, y):
-            return index
+    if 0 <= x < layers.width:
+        band = int(x) // BAND_PX
+        for place in range(1, 1 + layers.bands[band, 0]):
+            if _is_set(masks, _crop(crops, layers.bands[band, place]), x, y):
+                return layers.bands[band, place]
     return -1
 
 
@@ -88,6 +94,19 @@ def depth_at(layers: Layers, pixel: complex) -> float:
     y = np.rint((pixel.imag + 0.5) * (rows / layers.height) - 0.5)
     depth_m = float(layers.depth_m[int(y), int(x)]) if 0 <= x < columns and 0 <= y < rows else math.inf
     return depth_m if depth_m > 0 else math.inf
+
+
+@kernel
+def bands_of(crops: IndexTable, width: int) -> np.ndarray:
+    """Return the `bands` of an image's crops. They keep a look-up from slowing as the instances grow in number."""
+    bands = np.zeros((width // BAND_PX + 1, len(crops) + 1), np.int64)
+    for index in range(len(crops)):
+        for band in range(
+            max(crops[index, 0] // BAND_PX, 0), min((crops[index, 0] + crops[index, 2]) // BAND_PX + 1, len(bands))
+        ):
+            bands[band, 0] += 1
+            bands[band, bands[band, 0]] = index
+    return bands
 
 
 @kernel
@@ -115,7 +134,7 @@ def sample(layers: Layers, index: int, pixels: Table) -> np.ndarray:
 
 
 @kernel
-def clean_depth(depth_m: Table32, nearest_m: float) -> np.ndarray:
+def clean_depth(depth_m: Grid32, nearest_m: float) -> np.ndarray:
     """Return depth as `Layers` holds it. Minus infinity (REP 117) is too near, as is a reading below `nearest_m`."""
     cleaned = np.empty(depth_m.shape, np.float32)
     for y in range(len(depth_m)):
@@ -124,28 +143,9 @@ def clean_depth(depth_m: Table32, nearest_m: float) -> np.ndarray:
         for x in range(min(len(source), len(target))):
             value = source[x]
             read = (value >= np.float32(0.001)) & (value <= np.float32(1000))
-            too_near = (value == -np.inf) | (read & (value < nearest_m))
+            too_near = (value == -np.inf) | (read & (value < np.float32(nearest_m)))
             target[x] = np.float32(0) if too_near else value if read else np.float32(np.inf)
     return cleaned
-
-
-@kernel
-def nearest_in_cells(depth_m: Table32, step: int) -> np.ndarray:
-    """Return the least depth in each square of `step` pixels. That keeps a wire, and drops what trails an edge."""
-    cells = np.empty((len(depth_m) // step, depth_m.shape[1] // step), np.float32)
-    nearest = np.empty(depth_m.shape[1], np.float32)
-    for line in range(len(cells)):
-        nearest.fill(math.inf)
-        for y in range(line * step, (line + 1) * step):
-            depths = depth_m[y]
-            for x in range(min(len(depths), len(nearest))):
-                nearest[x] = min(nearest[x], depths[x])
-        for column in range(cells.shape[1]):
-            least = nearest[column * step]
-            for x in range(column * step + 1, (column + 1) * step):
-                least = min(least, nearest[x])
-            cells[line, column] = least
-    return cells
 
 
 @kernel

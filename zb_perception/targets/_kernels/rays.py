@@ -6,7 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from zb_perception.targets import thresholds as limits
-from zb_perception.targets._kernels.compiled import Bytes, Rays, Table, Table32, inner, kernel
+from zb_perception.targets._kernels.compiled import (
+    Bytes,
+    Grid32,
+    RayGrid,
+    Rays,
+    Table,
+    Table32,
+    inner,
+    kernel,
+    row_loop,
+)
 from zb_perception.targets._kernels.vec3 import Cylinder, Vec3, above_bark, row, scaled, turned
 
 MEASURED, HOLE, LINE, OCCLUDED, OCCUPIED = range(5)
@@ -52,26 +62,53 @@ def _through_jaws(start: Vec3, step: Vec3, sweep: Sweep) -> tuple[float, float]:
     return max(x[0], y[0], z[0]), min(x[1], y[1], z[1])
 
 
+@inner
+def _through_tool(to_target: np.ndarray, ray: Vec3, sweep: Sweep, is_own: bool) -> tuple[float, float]:
+    """Return the depths at which a ray enters and leaves the sweep. The target's own wood belongs between the jaws."""
+    start, step = (to_target[0, 3], to_target[1, 3], to_target[2, 3]), turned(to_target, ray)
+    enters, leaves = _through_body(start, step, sweep, sweep.own_margin * is_own)
+    first, last = (0.0, 0.0) if is_own else _through_jaws(start, step, sweep)
+    if first >= last:
+        return enters, leaves
+    return (min(enters, first), max(leaves, last)) if enters < leaves else (first, last)
+
+
+@kernel
+def spans(rays: Rays, to_target: Table, sweep: Sweep) -> np.ndarray:
+    """Return the depths [2, H, W] at which each ray enters and leaves a sweep, or 0 if it does not cross it."""
+    found = np.zeros((2, rays.shape[0], rays.shape[1]), np.float32)
+    for y in range(rays.shape[0]):
+        for x in range(rays.shape[1]):
+            enters, leaves = _through_tool(to_target, (float(rays[y, x, 0]), float(rays[y, x, 1]), 1.0), sweep, False)
+            if leaves > max(enters, 0.0):
+                found[0, y, x], found[1, y, x] = enters, leaves
+    return found
+
+
 @kernel
 def cast(
-    rays: Rays, depth_m: Table32, kinds: Bytes, own: Bytes, to_target: Table, sweep: Sweep, tolerance_m: float
+    rays: Rays,
+    depth_m: Table32,
+    kinds: Bytes,
+    own: Bytes,
+    to_target: Table,
+    sweep: Sweep,
+    end_m: float,
+    tolerance_m: float,
 ) -> np.ndarray:
-    """Return a row for each ray that does not show its part of the sweep to be free.
+    """Return a row for each ray that does not show its part of the sweep to be free, until enough show it occupied.
 
     A row is the ray's x and y at a depth of 1, the depths at which it enters and leaves, and what is known along it.
-    `to_target` is target_from_camera. `own` marks cells as OWN or CROSSED.
+    `to_target` is target_from_camera, and all of the sweep is nearer than `end_m`. `own` marks cells as OWN or CROSSED.
     """
-    rows, count = np.empty((depth_m.size, 5)), 0
-    start = to_target[0, 3], to_target[1, 3], to_target[2, 3]
+    rows, count, occupied = np.empty((depth_m.size, 5)), 0, 0
     for y in range(depth_m.shape[0]):
         for x in range(depth_m.shape[1]):
-            ray, depth, kind = (float(rays[y, x, 0]), float(rays[y, x, 1]), 1.0), depth_m[y, x], int(kinds[y, x])
-            step, is_own = turned(to_target, ray), own[y, x] == OWN
-            enters, leaves = _through_body(start, step, sweep, sweep.own_margin * is_own)
-            if not is_own:
-                first, last = _through_jaws(start, step, sweep)
-                if first < last:
-                    enters, leaves = (min(enters, first), max(leaves, last)) if enters < leaves else (first, last)
+            depth, kind, is_own = depth_m[y, x], int(kinds[y, x]), own[y, x] == OWN
+            if kind == MEASURED and depth > end_m + tolerance_m and own[y, x] != CROSSED:
+                continue
+            ray = float(rays[y, x, 0]), float(rays[y, x, 1]), 1.0
+            enters, leaves = _through_tool(to_target, ray, sweep, is_own)
             if enters >= leaves or (is_own and kind != MEASURED):
                 continue
             if own[y, x] == CROSSED:
@@ -82,21 +119,32 @@ def cast(
                 kind = OCCUPIED if depth > enters - limits.THICKNESS_M or not depth else OCCLUDED
             rows[count, 0], rows[count, 1], rows[count, 2], rows[count, 3] = ray[0], ray[1], enters, leaves
             rows[count, 4] = kind
-            count += kind != MEASURED
+            count, occupied = count + (kind != MEASURED), occupied + (kind == OCCUPIED)
+        if occupied >= limits.SPECK_CELLS:
+            break
     return rows[:count]
 
 
+@row_loop
+def _lower(lowest: np.ndarray, rays: np.ndarray, depth_m: np.ndarray, cylinder: Cylinder) -> None:
+    for x in range(min(len(lowest), len(rays), len(depth_m))):
+        height = above_bark(cylinder, scaled((float(rays[x, 0]), float(rays[x, 1]), 1.0), float(depth_m[x])))
+        lowest[x] = height if height < lowest[x] else lowest[x]
+
+
 @kernel
-def heights(rays: Rays, depth_m: Table32, cylinders: Table) -> np.ndarray:
-    """Return how far each cell's reading is above the nearest bark. A cylinder is a row of point, axis and radius."""
-    found = np.empty(depth_m.shape, np.float32)
-    for y in range(depth_m.shape[0]):
-        for x in range(depth_m.shape[1]):
-            point, lowest = scaled((float(rays[y, x, 0]), float(rays[y, x, 1]), 1.0), float(depth_m[y, x])), math.inf
-            for number in range(len(cylinders) if depth_m[y, x] < math.inf else 0):
-                axis = cylinders[number, 3], cylinders[number, 4], cylinders[number, 5]
-                lowest = min(
-                    lowest, above_bark(Cylinder(row(cylinders, number), axis, cylinders[number, 6], 0.0), point)
-                )
-            found[y, x] = lowest
+def heights(
+    rays: RayGrid, depth_m: Grid32, cylinders: Table, top: int, bottom: int, left: int, right: int
+) -> np.ndarray:
+    """Return how far each reading in a window is above the nearest bark, or infinity where there is none.
+
+    A cylinder is a row of point, axis and radius.
+    """
+    found = np.empty(depth_m[top:bottom, left:right].shape, np.float32)
+    found.fill(math.inf)
+    for number in range(len(cylinders)):
+        axis = cylinders[number, 3], cylinders[number, 4], cylinders[number, 5]
+        cylinder = Cylinder(row(cylinders, number), axis, cylinders[number, 6], 0.0)
+        for y in range(len(found)):
+            _lower(found[y], rays[top + y, left:], depth_m[top + y, left:], cylinder)
     return found

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from zb_perception.targets._kernels.compiled import Pixels, Table, inner, kernel
-from zb_perception.targets._kernels.fitting import sort
+from zb_perception.targets._kernels.fitting import median, sort
 from zb_perception.targets._kernels.layers import heading
 
 X, Y, ARC, WIDTH = range(4)
@@ -81,10 +81,10 @@ def _slices(cells: np.ndarray, step: int, axis: complex) -> tuple[np.ndarray, fl
     for number in range(count):
         sizes[filled] = sums[number, 2]
         filled += sizes[filled] > 0
-    sort(sizes[:filled])
+    least = 0.3 * median(sizes[:filled])
     for number in range(count):
         size = sums[number, 2]
-        if size > 0.15 * (sizes[filled // 2] + sizes[(filled - 1) // 2]):
+        if size > least:
             sums[kept, 0], sums[kept, 1], sums[kept, 2] = sums[number, 0] / size, sums[number, 1] / size, size
             kept += 1
     return sums[:kept], extent / count

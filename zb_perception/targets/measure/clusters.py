@@ -41,28 +41,11 @@ def _outline(crop: MaskCrop) -> ball.Outline:
     return ball.Outline(complex(moments["m10"], moments["m01"]) / area, xx, xy, yy, *radii)
 
 
-def _grain(rgb: np.ndarray, crop: MaskCrop, pixels: np.ndarray, berry_px: float) -> float:
-    """Return the usual contrast at the size of a berry about `pixels` [N, 2], as a share of the brightness."""
-    step = int(berry_px / 2) + 1
-    grey = cv2.cvtColor(rgb[crop.window][::step, ::step], cv2.COLOR_RGB2GRAY).astype(np.float32)
-    x, y = (pixels - (crop.x, crop.y)).astype(int).T // step
-    around = cv2.GaussianBlur(grey, (0, 0), berry_px / step)[y, x]
-    return float(np.median(np.abs(grey[y, x] - around) / (around + limits.RIDGE_CONTRAST)))
-
-
-def _redness(rgb: np.ndarray, pixels: np.ndarray) -> float:
-    """Return the median of (red - green) / (red + green) at `pixels` [N, 2]. As a ratio, it outlasts any exposure."""
-    x, y = pixels.astype(int).T
-    red, green, _ = rgb[y, x].astype(float).T
-    # Noise decides the colour of what is nearly black, and a channel that has burnt out has lost it.
-    usable = (red + green > 4 * limits.RIDGE_CONTRAST) & (np.maximum(red, green) < 255 - limits.RIDGE_CONTRAST)
-    ratios = (red - green)[usable] / (red + green)[usable]
-    return float(np.median(ratios)) if len(ratios) >= limits.MIN_MASK_PIXELS else math.nan
-
-
-def _narrowest_spread(rows: np.ndarray) -> float:
-    (xx, xy), (_, yy) = np.cov(rows[:, 1:3].T).tolist()
-    return float((xx + yy) / 2 - math.hypot((xx - yy) / 2, xy))
+def _grain(rgb: np.ndarray, crop: MaskCrop, rows: np.ndarray, berry_px: float) -> float:
+    """Return the usual contrast at the size of a berry about the readings `rows`, as a share of the brightness."""
+    step, window = int(berry_px / 2) + 1, rgb[crop.window]
+    grey = cv2.cvtColor(window[::step], cv2.COLOR_RGB2GRAY)[:, ::step].astype(np.float32)
+    return ball.contrast(grey, cv2.GaussianBlur(grey, (0, 0), berry_px / step), rows, complex(crop.x, crop.y), step)
 
 
 def _berries(
@@ -81,8 +64,8 @@ def _berries(
     first = int((ends - np.arange(len(near))).argmax())
     layer = near[first : ends[first]]
     berry_px = limits.BERRY_M * scene.camera.fx / layer[0, 0]
-    spread = min(_narrowest_spread(layer) / max(_narrowest_spread(rows), 1e-9), 1) if len(layer) > 1 else 0
-    grain = math.inf if scene.rgb is None else _grain(scene.rgb, crop, layer[:, 1:3], berry_px)
+    spread = min(ball.narrowest_spread(layer) / max(ball.narrowest_spread(rows), 1e-9), 1)
+    grain = math.inf if scene.rgb is None else _grain(scene.rgb, crop, layer, berry_px)
     # A second layer is another cluster or a leaf. A small or narrow layer is of a twig, and a smooth one of a leaf.
     # The less of the mask it spans, the more it must look like berries.
     if (
@@ -127,5 +110,5 @@ def measure_ball(scene: Scene, index: int, farthest_m: float) -> Ball:
     # With wood, leaves or fruit at its own depth all round, nothing shows that the mask ends where the cluster does.
     if hidden <= limits.MAX_HIDDEN_SHARE and ball.hidden_share(scene.layers, outline, depth_m + short * metres) > 1 / 2:
         raise RefusedError("ambiguous")
-    redness = math.nan if scene.rgb is None else _redness(scene.rgb, berries[:, 1:3])
+    redness = math.nan if scene.rgb is None else ball.redness(scene.rgb, berries)
     return Ball(scaled(ray, depth_m), shape, math.sqrt((xx + yy + short**2) / 3) * metres, hidden, redness)

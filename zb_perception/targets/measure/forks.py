@@ -18,6 +18,7 @@ from zb_perception.targets.measure.scene import Sample, Scene
 from zb_perception.targets.target import RefusedError
 
 _PROBES = 6
+_AHEAD, _ASIDE = np.linspace(0, 1, 12)[:, None], 1j * np.linspace(-1, 1, 5)
 
 
 class Parent(NamedTuple):
@@ -71,6 +72,11 @@ class Probe(NamedTuple):
     occluded: bool
 
 
+def probes(first: float, last: float) -> list[float]:
+    """Return the distances, from `first` to `last`, at which a stretch of wood is looked at."""
+    return [first + (last - first) * number / (_PROBES - 1) for number in range(_PROBES)]
+
+
 def probe(scene: Scene, index: int, cylinder: Cylinder, distances: Iterable[float]) -> list[Probe]:
     """Look at the places that lie these distances along the cylinder of instance `index`."""
     points = [cylinder.at(distance) for distance in distances]
@@ -100,8 +106,8 @@ class End:
         """Return the wood that this end touches or points at, most of it first."""
         scene, tip, inside = self.scene, self.line.start, self.line.at(3 * self.width)
         ahead = (tip - inside) / max(abs(tip - inside), 1e-6)
-        lengths = np.linspace(-self.width, self.width + limits.REACH_SLACKS * scene.slack_px, 12)
-        pixels = tip + ahead * (lengths[:, None] + 1j * (self.width / 2 + scene.slack_px) * np.linspace(-1, 1, 5))
+        lengths = (2 * self.width + limits.REACH_SLACKS * scene.slack_px) * _AHEAD - self.width
+        pixels = tip + ahead * (lengths + (self.width / 2 + scene.slack_px) * _ASIDE)
         counts = scene.counts_at(pixels.ravel())
         others = [other for other in scene.wood if counts[other] and other != self.index]
         return sorted(others, key=lambda other: -counts[other])[:3]
@@ -129,7 +135,7 @@ class End:
         """Look along the branch's axis on the far side of `parent`, where that is clear of all the `others`."""
         bleed_m = limits.BLEED_SLACKS * self.scene.slack_px * branch.point[2] / self.scene.camera.fx
         first = -rise_to(branch._replace(axis=scaled(branch.axis, -1)), parent, bleed_m + limits.DEPTH_FLOOR_M)
-        distances = np.linspace(first, first - limits.PROBE_M, _PROBES).tolist()
+        distances = probes(first, first - limits.PROBE_M)
         return [
             found
             for distance, found in zip(distances, probe(self.scene, self.index, branch, distances), strict=True)

@@ -11,7 +11,7 @@ from zb_perception.classes import BRANCHES
 from zb_perception.errors import ZbError
 from zb_perception.instances import Instances
 from zb_perception.targets import thresholds as limits
-from zb_perception.targets._kernels.layers import Layers, clean_depth, counts_at, depths_around, sample, sees
+from zb_perception.targets._kernels.layers import Layers, bands_of, clean_depth, counts_at, depths_around, sample, sees
 from zb_perception.targets._kernels.vec3 import Vec3, scaled
 from zb_perception.targets.measure.centre_line import CentreLine, centre_line
 from zb_perception.targets.sensor import DepthSensor
@@ -59,6 +59,7 @@ def _layers(instances: Instances, depth_m: np.ndarray, fx: float) -> Layers:
     return Layers(
         masks.astype(bool, copy=False),
         table,
+        bands_of(table, width),
         depth_m,
         width,
         height,

@@ -9,7 +9,7 @@ from zb_perception.targets import thresholds as limits
 from zb_perception.targets._kernels.layers import heading
 from zb_perception.targets._kernels.vec3 import Cylinder, Vec3, across, along, cross, dot, length, minus, unit
 from zb_perception.targets.measure.centre_line import CentreLine
-from zb_perception.targets.measure.forks import Fork, probe, rise_to
+from zb_perception.targets.measure.forks import Fork, probe, probes, rise_to
 from zb_perception.targets.measure.graph import BranchGraph
 from zb_perception.targets.measure.scene import Scene
 from zb_perception.targets.rules.habit import check_class
@@ -28,7 +28,7 @@ def _stub_length(fork: Fork, settings: TargetSettings) -> float:
 
 def _check_in_view(scene: Scene, index: int, fork: Fork, stub_length: float) -> None:
     """Raise `RefusedError` unless wood shows on both sides of the cut, and no gap parts it from the parent."""
-    stub, about = np.linspace(0, stub_length, 6), stub_length + limits.PROBE_M * np.linspace(-1 / 4, 3 / 4, 6)
+    stub, about = probes(0, stub_length), probes(stub_length - limits.PROBE_M / 4, stub_length + limits.PROBE_M * 3 / 4)
     places, parents = probe(scene, index, fork.branch, [*stub, *about]), [parent.instance for parent in fork.parents]
     if not all(place.sample.in_view for place in places):
         raise RefusedError("base_out_of_view")

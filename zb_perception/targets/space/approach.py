@@ -22,7 +22,7 @@ from zb_perception.targets._kernels.vec3 import (
     vec3,
 )
 from zb_perception.targets.settings import TargetSettings
-from zb_perception.targets.space.sweep import TargetView, query
+from zb_perception.targets.space.sweep import TargetView, Verdict, query
 from zb_perception.targets.target import Target, rotation_from
 
 # About the camera's line of sight, nearest first.
@@ -63,12 +63,12 @@ def with_approach(target: Target, views: Sequence[TargetView], settings: TargetS
     """Return a target, in the world frame, turned about its X to the first way that is free, or else refused."""
     axis, sweep, pose = vec3(target.axis), tool_sweep(target, settings), np.eye(4)
     ahead = unit(across(minus(vec3(target.position), vec3(views[0].evidence.world_from_camera[:3, 3])), axis))
-    aside, verdicts = cross(ahead, axis), []
+    aside, verdicts = cross(ahead, axis), list[Verdict]()
     for turn in _TURNS:
         direction = along(scaled(ahead, math.cos(turn)), aside, math.sin(turn))
         if _clears_parents(target, direction, sweep, settings.jaw_opening):
             pose[:3, :3], pose[:3, 3] = rotation_from(axis, direction), target.position
-            verdicts.append(query(sweep, pose, views))
+            verdicts.append(query(sweep, pose, views, hasty=bool(verdicts)))
             if verdicts[-1] == "free":
                 return target.replace(rotation=pose[:3, :3])
     # The outermost ways nearly always leave the image, so the straightest one names the cause.

@@ -4,6 +4,7 @@ A reading proves its ray free up to the reading. A ray with no reading proves no
 """
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -11,14 +12,15 @@ import cv2
 import numpy as np
 
 from zb_perception.camera import Camera
+from zb_perception.geometry.poses import inverse
 from zb_perception.instances import MaskCrop
 from zb_perception.targets import thresholds as limits
-from zb_perception.targets._kernels.layers import nearest_in_cells
+from zb_perception.targets._kernels.cells import mark_mask, mean_colours, nearest_in_cells
 from zb_perception.targets._kernels.rays import HOLE, LINE, MEASURED
+from zb_perception.targets._kernels.shadows import shadow_depths
 from zb_perception.targets.measure.scene import Scene
 from zb_perception.targets.space.grids import blobs, box, opened, specks
 from zb_perception.targets.space.parallax import Snapshot, far_by_parallax
-from zb_perception.targets.space.shadows import shadow_depths
 from zb_perception.targets.space.wires import OPPONENT, thin_structure
 
 
@@ -53,15 +55,19 @@ class Evidence:
         earlier: Sequence[Snapshot] = (),
     ) -> None:
         self.scene, self.world_from_camera = scene, world_from_camera
-        self._farthest_m, self._up, self._earlier = farthest_m, up, earlier
+        self.camera_from_world = inverse(world_from_camera)
+        self._farthest_m, self.up, self._earlier = farthest_m, up, earlier
+        self._ahead: Future[Proof] | None = None
+        self.consulted = False
+        """Whether anything has needed its `proof`."""
         camera = scene.camera
         self.step = min(max(round(camera.fx * limits.CELL_RADIANS + 1 / 4), 1), camera.height, camera.width)
         self.size_hw = camera.height // self.step, camera.width // self.step
         self.rays = _grid_rays(camera, self.size_hw, self.step)
-
-    def _shrunk(self, image: np.ndarray) -> np.ndarray:
-        whole = image[: self.size_hw[0] * self.step, : self.size_hw[1] * self.step]
-        return cv2.resize(whole, self.size_hw[::-1], interpolation=cv2.INTER_AREA)
+        # It is taken now, since the caller may fill the same array with the next frame.
+        colours = None if scene.rgb is None else mean_colours(scene.rgb, self.step)
+        self.snapshot = None if colours is None else Snapshot(colours, camera, self.step, world_from_camera)
+        """What later frames need of this one, or None if it has no colour."""
 
     @cached_property
     def readings_m(self) -> np.ndarray:
@@ -71,12 +77,10 @@ class Evidence:
             depth_m = cv2.resize(depth_m, size_wh, interpolation=cv2.INTER_NEAREST_EXACT)
         return nearest_in_cells(depth_m, self.step)
 
-    @cached_property
-    def snapshot(self) -> Snapshot | None:
-        """What later frames need of this one, or None if it has no colour."""
-        if self.scene.rgb is None:
-            return None
-        return Snapshot(self._shrunk(self.scene.rgb), self.scene.camera, self.step, self.world_from_camera)
+    def cells_at(self, points: np.ndarray) -> np.ndarray:
+        """Return the columns and rows [N, 2] of points in the optical frame, or -1 for those behind the camera."""
+        pixels = self.scene.camera.project(points)
+        return np.where(points[:, 2:] > 0, np.floor((pixels + 0.5) / self.step), -1).astype(int)
 
     def cells_of(self, instances: Sequence[int]) -> np.ndarray:
         """Return a uint8 image of the cells that these instances' masks touch."""
@@ -92,13 +96,9 @@ class Evidence:
         )
 
     def _cells(self, crops: Iterable[MaskCrop]) -> np.ndarray:
-        cells, step = np.zeros(self.size_hw, np.uint8), self.step
+        cells = np.zeros(self.size_hw, np.uint8)
         for pixels, x, y in crops:
-            if pixels.size:
-                padded = cv2.copyMakeBorder(pixels.view(np.uint8), y % step, 0, x % step, 0, cv2.BORDER_CONSTANT)
-                window = cells[y // step :, x // step :]
-                pooled = cv2.dilate(padded, box(step), anchor=(0, 0))[::step, ::step][: len(window), : window.shape[1]]
-                window[: len(pooled), : pooled.shape[1]] |= pooled
+            mark_mask(cells, np.ascontiguousarray(pixels).view(np.uint8), int(x), int(y), self.step)
         return cells
 
     @cached_property
@@ -111,8 +111,8 @@ class Evidence:
         red, green, blue = cv2.split(rgb)
         smooth = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, box(3)) < 2 * limits.SKY_CONTRAST
         sky = smooth & (blue > limits.SKY_BRIGHTNESS) & (cv2.subtract(cv2.max(red, green), blue) < limits.SKY_CONTRAST)
-        if self._up is not None:
-            sky &= cv2.transform(self.rays, self._up[None]) > -limits.MAX_SHADOW_RADIANS
+        if self.up is not None:
+            sky &= cv2.transform(self.rays, self.up[None]) > -limits.MAX_SHADOW_RADIANS
         return opened(sky, 3)
 
     def _background(self, rgb: np.ndarray, far: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -144,15 +144,25 @@ class Evidence:
         doubtful &= ~far
         narrow = doubtful & unmasked & ~opened(doubtful, shadow)
         far = narrow & self._background(snapshot.rgb, (depth_m >= self._farthest_m) & ~doubtful, ~doubtful)
-        shadow_m = shadow_depths(depth_m, doubtful, self.scene.sensor.baseline_m * scale) * narrow
+        shadow_m = shadow_depths(depth_m, doubtful.view(np.uint8), self.scene.sensor.baseline_m * scale) * narrow
         shadow_m[far] = np.inf
         holes &= doubtful & (shadow_m == 0)
         depth_m[shadow_m > 0] = np.inf
         return np.where((shadow_m > 0) & (shadow_m < self._farthest_m), shadow_m, np.float32(np.inf))
 
+    def prove_ahead(self) -> None:
+        """Start on `proof` in another thread, since its loops let go of the GIL."""
+        pool = ThreadPoolExecutor(1, "zb_free_space")
+        self._ahead = pool.submit(self._prove)
+        pool.shutdown(wait=False)
+
     @cached_property
     def proof(self) -> Proof:
         """What the frame proves along each ray."""
+        self.consulted = True
+        return self._ahead.result() if self._ahead else self._prove()
+
+    def _prove(self) -> Proof:
         depth_m = self.readings_m.copy()
         holes, lines = depth_m == np.inf, np.zeros(self.size_hw, bool)
         level, unplaced, shadow_m = lines, lines, np.full_like(depth_m, np.inf)

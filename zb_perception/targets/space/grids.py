@@ -1,27 +1,37 @@
 """Morphology on grids of flags."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
 from zb_perception.targets import thresholds as limits
+from zb_perception.targets._kernels.cells import patch_sizes
 
 
+@lru_cache(maxsize=32)
 def box(size: int) -> np.ndarray:
-    """Return a square structuring element."""
+    """Return a square structuring element, which is shared."""
     return np.ones((size, size), np.uint8)
+
+
+def _patches(flags: np.ndarray, connectivity: int = 8) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the labels of connected `flags`, and each label's area and longer side."""
+    count, labels = cv2.connectedComponents(flags.view(np.uint8), connectivity=connectivity)
+    areas, sides = patch_sizes(labels, count)
+    return labels, areas, sides
 
 
 def blobs(flags: np.ndarray) -> np.ndarray:
     """Return those of `flags` that form small, separate patches."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(flags.view(np.uint8))
-    return np.asarray(flags & (stats[:, cv2.CC_STAT_AREA] <= limits.BLOB_CELLS).take(labels))
+    labels, areas, _ = _patches(flags)
+    return np.asarray(flags & (areas <= limits.BLOB_CELLS).take(labels))
 
 
 def specks(flags: np.ndarray) -> np.ndarray:
     """Return those of `flags` that form separate patches too short to be part of a line."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(flags.view(np.uint8))
-    extents = stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1)
-    return np.asarray(flags & (extents <= limits.LINE_CELLS / 2).take(labels))
+    labels, _, sides = _patches(flags)
+    return np.asarray(flags & (sides <= limits.LINE_CELLS / 2).take(labels))
 
 
 def opened(flags: np.ndarray, size: int) -> np.ndarray:
@@ -31,11 +41,10 @@ def opened(flags: np.ndarray, size: int) -> np.ndarray:
 
 def fences(walls: np.ndarray, flags: np.ndarray) -> np.ndarray:
     """Return those of `flags` that part a region between `walls` in two, beside the smaller part."""
-    regions = cv2.connectedComponents((~walls).view(np.uint8), connectivity=4)[1]
-    _, parts, stats, _ = cv2.connectedComponentsWithStats((~(walls | flags)).view(np.uint8), connectivity=4)
-    areas, region_of = stats[:, cv2.CC_STAT_AREA], np.zeros(len(stats), int)
+    count, regions = cv2.connectedComponents((~walls).view(np.uint8), connectivity=4)
+    parts, areas, _ = _patches(~(walls | flags), 4)
+    region_of, largest = np.zeros(len(areas), np.int32), np.zeros(count, int)
     region_of[parts] = regions
-    region_of[0], largest = 0, np.zeros(regions.max() + 1, int)
     np.maximum.at(largest, region_of, areas)
     fenced = (areas > 2 * limits.SPECK_CELLS) & (areas < largest[region_of])
     return np.asarray(flags & cv2.dilate(fenced.take(parts).view(np.uint8), box(3)).view(bool))

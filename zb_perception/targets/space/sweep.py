@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
 
+from zb_perception.geometry.poses import inverse
 from zb_perception.geometry.vectors import transformed
 from zb_perception.targets import thresholds as limits
 from zb_perception.targets._kernels import rays
@@ -17,10 +18,23 @@ from zb_perception.targets.space.grids import box, fences, opened
 from zb_perception.targets.target import Target
 
 Verdict = Literal["free", "occupied", "unknown"]
+Window = tuple[slice, slice]
 _RIM = np.exp(2j * np.pi * np.arange(12) / 12) / math.cos(math.pi / 12)
+_ALONG_RAY, _RAYS_AT_ONCE = np.linspace(0, 1, 48), 64
 
 
-@lru_cache(maxsize=1)
+class Outline(NamedTuple):
+    """Where a sweep shows in a frame."""
+
+    window: Window
+    """The cells of the grid that hold it."""
+    in_view: bool
+    """Whether all of it is in the image."""
+    end_m: float
+    """Its greatest depth."""
+
+
+@lru_cache(maxsize=4)
 def _hull(sweep: Sweep) -> np.ndarray:
     """Return points [N, 3] whose convex hull holds the sweep."""
     body = [(*(sweep.radius * np.array([rim.real, rim.imag])), z) for rim in _RIM for z in sweep[1:3]]
@@ -40,12 +54,29 @@ def _thorns(own: np.ndarray, near: np.ndarray, beyond: np.ndarray, measured: np.
     return ~runs_on.take(pieces)
 
 
+def heights_above(target: Target, evidence: Evidence, depth_m: np.ndarray, window: Window) -> np.ndarray:
+    """Return how far each depth in a window of the grid lies above a target's bark, its parents' or its berries."""
+    wood = [(*part.point, *part.axis, part.radius) for part in (target.cylinder, *target.parents)]
+    shapes = np.array(wood if target.is_cut else [(*target.position, 0, 0, 0, target.size.max() / 2)], float)
+    rows, columns = window
+    return rays.heights(evidence.rays, depth_m, shapes, rows.start, rows.stop, columns.start, columns.stop)
+
+
+def outline(sweep: Sweep, camera_from_target: np.ndarray, evidence: Evidence) -> Outline:
+    """Return where a sweep shows in a frame."""
+    hull = transformed(camera_from_target, _hull(sweep))
+    (left, top), (right, bottom) = np.sort(evidence.cells_at(hull), 0)[[0, -1]].tolist()
+    window = np.s_[max(top, 0) : max(bottom + 1, 0), max(left, 0) : max(right + 1, 0)]
+    in_view = min(left, top) >= 0 and bottom < evidence.size_hw[0] and right < evidence.size_hw[1]
+    return Outline(window, in_view, float(hull[:, 2].max()))
+
+
 class TargetView:
     """One frame's evidence about one target, which is in its optical frame. `instances` are the target's own masks."""
 
     def __init__(self, evidence: Evidence, target: Target, instances: Sequence[int]) -> None:
         self.evidence, self.target, self.instances = evidence, target, instances
-        self.camera_from_world = np.linalg.inv(evidence.world_from_camera)
+        self.camera_from_world = evidence.camera_from_world
         self._tolerance_m = evidence.scene.sensor.tolerance(float(target.position[2]))
 
     @cached_property
@@ -60,11 +91,9 @@ class TargetView:
         left, top, width, height = cv2.boundingRect(masks)
         margin = math.ceil(reach) + 2
         window = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
+        heights = heights_above(target, evidence, depth_m, window)
         depth_m, kinds, inside = depth_m[window], kinds[window], masks[window]
         distance = cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
-        ball = (*target.position, 0, 0, 0, target.size.max() / 2)
-        wood = [(*part.point, *part.axis, part.radius) for part in (target.cylinder, *target.parents)]
-        heights = rays.heights(evidence.rays[window], depth_m, np.array(wood if target.is_cut else [ball], float))
         # On or beside its masks, only a reading well before the bark is of something else, as is a line that runs on.
         foreign = (heights > limits.THORN_M + self._tolerance_m) & (depth_m < target.position[2])
         foreign |= lines[window]
@@ -91,26 +120,16 @@ class TargetView:
                     found |= (cells & cv2.dilate(gaps, box(limits.LINE_CELLS))).view(bool)
         return found
 
-    def _cells(self, points: np.ndarray) -> np.ndarray:
-        """Return the columns and rows [N, 2] of points in the optical frame, or -1 for those behind the camera."""
-        pixels = self.evidence.scene.camera.project(points)
-        return np.where(points[:, 2:] > 0, np.floor((pixels + 0.5) / self.evidence.step), -1).astype(int)
-
-    def doubts(self, sweep: Sweep, world_from_target: np.ndarray) -> tuple[np.ndarray, bool]:
-        """Return the rays that do not show the sweep free, as `rays.cast` does, and whether all of it is in view."""
-        camera_from_target, evidence = self.camera_from_world @ world_from_target, self.evidence
-        cells = self._cells(transformed(camera_from_target, _hull(sweep)))
-        (left, top), (right, bottom) = cells.min(0).tolist(), cells.max(0).tolist()
-        window = np.s_[max(top, 0) : max(bottom + 1, 0), max(left, 0) : max(right + 1, 0)]
-        (depth_m, kinds, *_), to_target = evidence.proof, np.linalg.inv(camera_from_target)
-        layers = evidence.rays[window], depth_m[window], kinds[window], self._own[window]
-        rows = rays.cast(*layers, to_target, sweep, self._tolerance_m)
-        return rows, min(left, top) >= 0 and bottom < evidence.size_hw[0] and right < evidence.size_hw[1]
+    def doubts(self, sweep: Sweep, camera_from_target: np.ndarray, shown: Outline) -> np.ndarray:
+        """Return the rays that do not show the sweep free, as `rays.cast` does."""
+        (depth_m, kinds, *_), window = self.evidence.proof, shown.window
+        layers = self.evidence.rays[window], depth_m[window], kinds[window], self._own[window]
+        return rays.cast(*layers, inverse(camera_from_target), sweep, shown.end_m, self._tolerance_m)
 
     def shows_free(self, points: np.ndarray) -> np.ndarray:
         """Return whether this frame proves each of `points` [N, 3], in the world frame, to be free."""
         points = transformed(self.camera_from_world, points)
-        depth_m, cells = self.evidence.proof.depth_m, self._cells(points)
+        depth_m, cells = self.evidence.proof.depth_m, self.evidence.cells_at(points)
         seen = ((cells >= 0) & (cells < depth_m.shape[::-1])).all(1)
         x, y = cells[seen].T
         clear = ~self.evidence.unproved[y, x]
@@ -120,7 +139,7 @@ class TargetView:
     def on_level_lines(self, rows: np.ndarray) -> np.ndarray:
         """Return which of the rays `rows`, from `doubts`, lie on a level line."""
         level = self.evidence.proof.level
-        x, y = self._cells(np.insert(rows[:, :2], 2, 1, 1)).clip(0, np.array(level.shape[::-1]) - 1).T
+        x, y = self.evidence.cells_at(_directions(rows)).clip(0, np.array(level.shape[::-1]) - 1).T
         return np.asarray(level[y, x])
 
     def can_settle(self, other: "TargetView", *, level: bool) -> bool:
@@ -134,42 +153,64 @@ class TargetView:
         return math.hypot(*motion[int(level) : 2, 3]) > limits.VIEWPOINT_M
 
 
+def _directions(rows: np.ndarray) -> np.ndarray:
+    """Return the points [N, 3] that the rays `rows` have at a depth of 1 m."""
+    points = rows[:, :3].copy()
+    points[:, 2] = 1
+    return points
+
+
 def _unsettled(view: TargetView, rows: np.ndarray, views: Sequence[TargetView], *, level: bool) -> int:
-    """Return how many of a view's doubtful rays no other view shows to be free."""
-    others = [other for other in views if other is not view and other.can_settle(view, level=level)]
-    if not (others and len(rows)):
+    """Return how many of a view's doubtful rays no other view shows to be free. It stops counting at `SPECK_CELLS`."""
+    if not (len(rows) and (others := [one for one in views if one is not view and one.can_settle(view, level=level)])):
         return len(rows)
-    depths = np.linspace(rows[:, 2], rows[:, 3], 48).T[..., None]
-    points = transformed(view.evidence.world_from_camera, np.insert(rows[:, None, :2], 2, 1, 2) * depths).reshape(-1, 3)
-    free = np.logical_or.reduce([other.shows_free(points) for other in others])
-    return int(np.count_nonzero(~free.reshape(len(rows), -1).all(1)))
+    count, batches = 0, math.ceil(len(rows) / _RAYS_AT_ONCE)
+    for first in range(batches):
+        batch = rows[first::batches]
+        depths = batch[:, 2:3] + (batch[:, 3:4] - batch[:, 2:3]) * _ALONG_RAY
+        points = transformed(view.evidence.world_from_camera, _directions(batch)[:, None] * depths[..., None])
+        free = np.zeros(points.shape[:2], bool)
+        for other in others:
+            free[~free] = other.shows_free(points[~free])
+            if free.all():
+                break
+        if (count := count + int(np.count_nonzero(~free.all(1)))) >= limits.SPECK_CELLS:
+            break
+    return count
 
 
-def query(sweep: Sweep, world_from_target: np.ndarray, views: Sequence[TargetView]) -> Verdict:
+def query(sweep: Sweep, world_from_target: np.ndarray, views: Sequence[TargetView], *, hasty: bool = False) -> Verdict:
     """Return whether a sweep is free, by the frames `views`, of which the first is the present one.
 
     Any frame may show it occupied, or add a wire that has not been placed. An earlier one may settle what the present
     one cannot see for a measured reason, but never a hole or what is outside the image: something may have come there.
+    With `hasty`, a sweep that leaves the image is "unknown" even if it is occupied.
     """
     for view in views:
-        rows, in_view = view.doubts(sweep, world_from_target)
-        counts, present = np.bincount(rows[:, 4].astype(int), minlength=5).tolist(), view is views[0]
+        camera_from_target, present = view.camera_from_world @ world_from_target, view is views[0]
+        shown = outline(sweep, camera_from_target, view.evidence)
+        if hasty and present and not shown.in_view:
+            return "unknown"
+        rows = view.doubts(sweep, camera_from_target, shown)
+        counts = np.bincount(rows[:, 4].astype(int), minlength=5).tolist()
         if counts[rays.OCCUPIED] >= limits.SPECK_CELLS:
             return "occupied"
         doubts = counts[rays.HOLE] + counts[rays.OCCUPIED] if present else 0
-        rows = rows[(rows[:, 4] == rays.LINE) | ((rows[:, 4] == rays.OCCLUDED) & present)]
-        levels = view.on_level_lines(rows) & (rows[:, 4] == rays.LINE)
-        for level in (True, False):
-            if (present and not in_view) or doubts >= limits.SPECK_CELLS:
-                return "unknown"
-            doubts += _unsettled(view, rows[levels == level], views, level=level)
-        if doubts >= limits.SPECK_CELLS:
+        if (present and not shown.in_view) or doubts >= limits.SPECK_CELLS:
             return "unknown"
+        rows = rows[(rows[:, 4] == rays.LINE) | ((rows[:, 4] == rays.OCCLUDED) & present)]
+        if doubts + len(rows) >= limits.SPECK_CELLS:
+            levels = view.on_level_lines(rows) & (rows[:, 4] == rays.LINE)
+            for level in (True, False):
+                if (
+                    doubts := doubts + _unsettled(view, rows[levels == level], views, level=level)
+                ) >= limits.SPECK_CELLS:
+                    return "unknown"
     return "free"
 
 
 def query_space(sweep: Sweep, world_from_sweep: np.ndarray, frames: Sequence[Evidence]) -> Verdict:
     """Return what `query` does for a sweep that leads to no target, so that nothing in it is excused."""
     place = Target("", 0, None, position=world_from_sweep[:3, 3])
-    views = [TargetView(frame, place.transformed(np.linalg.inv(frame.world_from_camera)), []) for frame in frames]
+    views = [TargetView(frame, place.transformed(frame.camera_from_world), []) for frame in frames]
     return query(sweep, world_from_sweep, views)

@@ -3,14 +3,13 @@
 A stereo matcher reads the background across such a thing, and cannot place one that runs along its baseline at all.
 """
 
-import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from zb_perception.targets import thresholds as limits
-from zb_perception.targets._kernels import lines
+from zb_perception.targets._kernels import hough, lines
 from zb_perception.targets.sensor import DepthSensor
 from zb_perception.targets.space.grids import box, opened
 
@@ -42,7 +41,7 @@ def _ridges(colours: np.ndarray) -> np.ndarray:
 
 def _runs(ridges: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     """Return the cells of lines that run down the image. A line goes on behind what is `hidden`."""
-    return lines.lines(np.where(hidden, np.uint8(lines.HIDDEN), ridges))
+    return lines.lines(np.maximum(hidden * np.uint8(lines.HIDDEN), ridges))
 
 
 def _draw_trellis(found: np.ndarray, ridges: np.ndarray, hidden: np.ndarray, scale: int, share: float) -> None:
@@ -51,20 +50,17 @@ def _draw_trellis(found: np.ndarray, ridges: np.ndarray, hidden: np.ndarray, sca
     A wire runs on where it does not show: along the horizon, or along a limb. Wood has ridges of its own, so a line
     must also show where it is not `hidden`.
     """
-    density, slant = np.count_nonzero(ridges) / ridges.size, math.pi / 4
+    density = np.count_nonzero(ridges) / ridges.size
     votes = round(density * len(ridges) + max(share * len(ridges), limits.LINE_CELLS))
-    rows = np.arange(len(ridges))
-    for side in (1, -1):
-        image, exposed, drawn = ridges[:, ::side], hidden[:, ::side] == 0, found[:, ::side]
-        peaks = cv2.HoughLines(np.ascontiguousarray(image), 1, 1 / len(rows), votes, min_theta=0, max_theta=slant)
-        for rho, theta in [] if peaks is None else peaks.reshape(-1, 2)[:_MAX_PEAKS].tolist():
-            x = (rho - rows * math.sin(theta)) / math.cos(theta)
-            y, x = (values[(x > -0.5) & (x < image.shape[1] - 0.5)] for values in (rows, np.rint(x).astype(int)))
-            # One wire gives a fan of peaks, of which the strongest comes first.
-            new = (image[y, x] > drawn[y * scale + scale // 2, x * scale + scale // 2])[exposed[y, x]]
-            if np.count_nonzero(new) > density * len(new) + max(share * len(new), limits.LINE_CELLS / 2):
-                ends = ((np.c_[x, y][[0, -1]] + 0.5) * scale).astype(int).tolist()
-                drawn |= cv2.line(np.zeros_like(found), *ends, 1, 2 * scale)
+    for image, covered in ((ridges, hidden), (cv2.flip(ridges, 1), cv2.flip(hidden, 1))):
+        peaks = hough.peaks(image, votes)
+        # One wire gives a fan of peaks, of which the strongest comes first.
+        for _, column, slope in peaks[np.argsort(-peaks[:, 0], kind="stable")[:_MAX_PEAKS]].tolist():
+            exposed, new, *rows = hough.count_along(image, found, covered, column, slope)
+            if new > density * exposed + max(share * exposed, limits.LINE_CELLS / 2):
+                ends = [(column + round(slope * y / (len(image) - 1)), y) for y in rows]
+                cv2.line(found, *(((np.array(ends) + 0.5) * scale).astype(int).tolist()), 1, 2 * scale)
+        cv2.flip(found, 1, found)
 
 
 def _lines(layers: _Layers, share: float) -> tuple[np.ndarray, np.ndarray]:
@@ -76,7 +72,7 @@ def _lines(layers: _Layers, share: float) -> tuple[np.ndarray, np.ndarray]:
     ridges = _ridges(colours)
     runs, trellis = _runs(ridges, hidden), np.zeros_like(ridges)
     if min(ridges.shape) >= limits.LINE_CELLS:
-        _draw_trellis(trellis, ridges & ~far, hidden > (slits & ridges), 1, share)
+        _draw_trellis(trellis, ridges & ~far, (hidden > (slits & ridges)).view(np.uint8), 1, share)
         size_wh = [side // _HOSE_SCALE for side in ridges.shape[::-1]]
         colours, far, beyond, hidden = (cv2.resize(grid, size_wh, interpolation=cv2.INTER_AREA) for grid in layers[:4])
         ridges = _ridges(colours) & ~far

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zb_perception.classes import RETAINED
+from zb_perception.geometry.poses import inverse
 from zb_perception.geometry.vectors import length, transformed
 from zb_perception.targets import thresholds as limits
 from zb_perception.targets._kernels.vec3 import vec3
@@ -47,7 +48,7 @@ def _claim_ns(settings: TargetSettings) -> float:
 
 
 def _is_another_view(one: _Frame, other: _Frame) -> bool:
-    motion = np.linalg.inv(one.evidence.world_from_camera) @ other.evidence.world_from_camera
+    motion = one.evidence.camera_from_world @ other.evidence.world_from_camera
     return bool(
         length(motion[:3, 3]) > limits.VIEWPOINT_M or motion[0, 0] < math.cos(math.radians(limits.TURN_DEGREES))
     )
@@ -134,21 +135,30 @@ class Tracker:
             target = track.latest
             if self._frames:
                 then_ns, then = self._frames[0]
-                carried = transformed(then.world_from_camera @ np.linalg.inv(pose), target.position)
+                carried = transformed(then.world_from_camera @ inverse(pose), target.position)
                 if math.dist(carried, target.position) > settings.max_speed * (now_ns - then_ns) / 1e9:
                     refusals[track.id] = "camera_too_fast"
             if np.linalg.eigvalsh(track.scatter() - target.covariance)[-1] > settings.max_error**2:
                 refusals.setdefault(track.id, "swaying")
         return refusals
 
-    def _evidence(self, scene: Scene, pose: np.ndarray, up: np.ndarray | None, settings: TargetSettings) -> Evidence:
-        """Return a frame's evidence, with the colour of the recent frames that were taken from other places."""
+    def begin(
+        self, scene: Scene, stamp_ns: int, pose: np.ndarray, up: np.ndarray | None, settings: TargetSettings
+    ) -> Evidence:
+        """Return a frame's evidence for `update`, with the colour of the recent frames from other places.
+
+        `pose` is world_from_camera. If the last frame had to judge free space, this one starts on that now.
+        """
+        self._forget(stamp_ns, settings)
         earlier = [
             evidence.snapshot
             for _, evidence in self._frames
             if math.dist(evidence.world_from_camera[:3, 3], pose[:3, 3]) > limits.VIEWPOINT_M and evidence.snapshot
         ]
-        return Evidence(scene, farthest_m(settings), up, pose, earlier)
+        evidence = Evidence(scene, farthest_m(settings), up, pose, earlier)
+        if self._frames and self._frames[0].evidence.consulted:
+            evidence.prove_ahead()
+        return evidence
 
     def _judge(self, seen: list[Track], nearby: list[Track], frame: _Frame, settings: TargetSettings) -> list[Target]:
         """Return the targets of the tracks that a frame shows, and record which of them are offered."""
@@ -172,21 +182,13 @@ class Tracker:
                 track.offered = target
         return targets
 
-    def update(
-        self,
-        scene: Scene,
-        stamp_ns: int,
-        world_from_camera: np.ndarray,
-        up: np.ndarray | None,
-        names: Sequence[str],
-        settings: TargetSettings,
-    ) -> tuple[list[Target], Evidence]:
-        """Return a frame's targets in the world frame, the offered ones first and in work order, and its evidence.
+    def update(self, evidence: Evidence, stamp_ns: int, names: Sequence[str], settings: TargetSettings) -> list[Target]:
+        """Return a frame's targets in the world frame, the offered ones first and in work order.
 
-        `names` are the instances' ids, and `up` is in the optical frame.
+        `names` are the instances' ids.
         """
-        self._forget(stamp_ns, settings)
-        eye, frame = world_from_camera[:3, 3], _Frame(stamp_ns, self._evidence(scene, world_from_camera, up, settings))
+        scene, world_from_camera, up = evidence.scene, evidence.world_from_camera, evidence.up
+        eye, frame = world_from_camera[:3, 3], _Frame(stamp_ns, evidence)
         found = [(target.replace(seen_ns=stamp_ns), own) for target, own in measure(scene, up, settings)]
         located = [(target, own) for target, own in found if target.located]
         sightings = [target.transformed(world_from_camera) for target, _ in located]
@@ -211,12 +213,12 @@ class Tracker:
         unmeasured = [t.replace(id=names[t.instance]) for t, _ in found if not t.located and t.instance is not None]
         listed = {target.id for target in targets}
         withheld = [t for t in targets if t.refusal] + [t for t in unmeasured if t.id not in listed]
-        return _work_order(picks, eye) + _work_order(cuts, eye) + withheld, frame.evidence
+        return _work_order(picks, eye) + _work_order(cuts, eye) + withheld
 
 
 def _stale(unseen: Sequence[Track], frame: _Frame) -> list[Target]:
     """Return the targets of the tracks that were seen lately, and give a vote to any whose wood is now retained."""
-    camera_from_world = np.linalg.inv(frame.evidence.world_from_camera)
+    camera_from_world = frame.evidence.camera_from_world
     tracks = [track for track in unseen if 0 < frame.stamp_ns - track.latest.seen_ns < limits.LISTED_SECONDS * 1e9]
     for track in tracks:
         if track.latest.is_cut and _now_retained(frame.evidence.scene, track.latest.transformed(camera_from_world)):
