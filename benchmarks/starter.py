@@ -89,16 +89,15 @@ def split_off_ten(out: Path, seed: int) -> None:
 
 
 @app.command()
-def few_labels(out: Path, steps: int = 400, batch_size: int = 16, seed: int = 0) -> None:
+def few_labels(out: Path, minutes: float = 10, seed: int = 0) -> None:
     """From 10 labelled grape photos: `strong`, `lite` taught by it on the other photos, and `lite` alone."""
     from zb_training.fitting.fit import train
     from zb_training.recipe import load_recipe
 
     split_off_ten(out, seed)
-    schedule = {"schedule.steps": steps, "schedule.batch_size": batch_size, "schedule.seed": seed}
     teaching = {"teacher": out / "strong", "unlabelled": [out / "unlabelled"]}
     for name, recipe, options in (("strong", "strong", {}), ("taught", "lite", teaching), ("alone", "lite", {})):
-        train(load_recipe(recipe, schedule), out / "ten.json", out / name, **options)
+        train(load_recipe(recipe, {"schedule.seed": seed}), out / "ten.json", out / name, minutes=minutes, **options)
         print(name, evaluate(Segmenter(out / name), read_data_set(DATA / "grapes/test.json")).metrics["mask_ap50"])
 
 

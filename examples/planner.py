@@ -194,7 +194,7 @@ class Planner:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--next-views", type=int, default=8, help="how many to try after the scan; 0 for none")
+    parser.add_argument("--next-views", type=int, default=16, help="how many to try after the scan; 0 for none")
     options = parser.parse_args(remove_ros_args()[1:])
     rclpy.init()
     with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):

@@ -58,9 +58,13 @@ class Camera:
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Project points [..., 3] in the optical frame, in metres, to pixels [..., 2]."""
-        flat = points[..., :2] / np.maximum(points[..., 2:], 1e-6)
-        if (lens := self._lens) is None or not flat.size:
-            return flat * self._pinhole[0] + self._pinhole[1]
+        # One coordinate at a time, since numpy is slow along a short last axis.
+        flat, depths_m, lens = np.empty((*points.shape[:-1], 2)), np.maximum(points[..., 2], 1e-6), self._lens
+        if lens is None or not flat.size:
+            flat[..., 0] = points[..., 0] / depths_m * self.fx + self.cx
+            flat[..., 1] = points[..., 1] / depths_m * self.fy + self.cy
+            return flat
+        flat = points[..., :2] / depths_m[..., None]
         rays, zero = np.insert(flat.reshape(-1, 1, 2).astype(float), 2, 1, axis=2), np.zeros(3)
         return (cv2.fisheye if self.fisheye else cv2).projectPoints(rays, zero, zero, *lens)[0].reshape(flat.shape)
 

@@ -212,3 +212,16 @@ def test_the_calibrations_error_stays_in_a_claims_covariance():
     wrist = Wrist(pose_error=0.003)
     wrist.claim(until=0.3)
     assert np.linalg.eigvalsh(wrist.pipeline.claimed.covariance) == pytest.approx([0.003**2] * 3, rel=0.3)
+
+
+@pytest.mark.parametrize(("rows", "says"), [(np.s_[:116], "tracked"), (np.s_[:0], "lost")], ids=["a few", "none"])
+def test_a_cluster_that_colour_finds_needs_only_a_few_readings(rows, says):
+    def lose(depth, rgb, shown):
+        kept = depth[rows].copy()
+        depth[shown == 0] = 0
+        depth[rows] = kept
+
+    wrist = Wrist()
+    wrist.claim(CLUSTER, focus=CLUSTER.centre)
+    wrist.look(CLUSTER, focus=CLUSTER.centre, masks=False, edit=lose)
+    assert wrist.says == says

@@ -35,6 +35,14 @@ def test_the_stalk_is_where_the_bearing_twig_enters(axis):
     assert degrees(pick.rotation[:, 0], axis) < 6
 
 
+def test_a_cluster_with_no_stalk_is_approached_from_below_a_bar_that_blocks_every_level_way():
+    shot = render(CLUSTER, Cylinder(None, CENTRE + np.array([-0.4, -0.028, -0.12]), way(90), 0.8, 0.006))
+    pick = the_pick(shot.instances, shot.depth, tool_radius=0.035)
+    assert pick.refusal is None
+    assert degrees(pick.rotation[:, 2], UP) < 80
+    assert pick.rotation.T @ pick.rotation == pytest.approx(np.eye(3))
+
+
 @pytest.mark.parametrize("twigs", [[twig(UP, (0, 0, 0.08))], [twig(UP), twig(way(100))]])
 def test_a_stalk_that_cannot_be_told_is_left_out(twigs):
     pick = the_pick(*picture(CLUSTER, *twigs))

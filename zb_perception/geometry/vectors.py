@@ -1,5 +1,6 @@
 """Small vector helpers. Each takes stacks of vectors [..., n]."""
 
+import cv2
 import numpy as np
 
 
@@ -32,7 +33,8 @@ def degrees_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def transformed(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Apply a rigid 4x4 transform to points [..., 3]."""
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
+    column = np.asarray(points, float).reshape(-1, 1, 3)
+    return (cv2.transform(column, matrix[:3]) if len(column) else column).reshape(points.shape)
 
 
 def distance_to_line(points: np.ndarray, line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from collections import Counter, deque
 
 import numpy as np
 
-from zb_perception.geometry.vectors import degrees_between, length
+from zb_perception.geometry.vectors import degrees_between
 from zb_perception.loop import thresholds as limits
 from zb_perception.loop.patch import Match, Patch
 from zb_perception.loop.sight import Sight
@@ -96,8 +96,13 @@ class AcceptedClaim(Claim):
         """Return whether a patch has moved since it was taken, or has crept away since the last sighting."""
         limit_m = math.hypot(settings.max_error, sight.sensor.bias(float(sight.project(self.target.position)[1])))
         slack_m = limits.POSE_DRIFT_RATIO * math.dist(sight.camera_position, self._start) + settings.pose_error
+
+        def exceeds(shift: np.ndarray, allowed_m: float) -> bool:
+            # A cluster shows other berries from each side, which moves its surface by as much as its centre is unsure.
+            return bool(shift @ np.linalg.solve(self._covariance + allowed_m**2 * np.eye(3), shift) > 1)
+
         return any(
-            length(match.shift) > limit_m or length(match.shift + drift) > limit_m + slack_m
+            exceeds(match.shift, limit_m) or exceeds(match.shift + drift, limit_m + slack_m)
             for match, drift in zip(matches, self._drifts, strict=True)
         )
 

@@ -40,7 +40,7 @@ def _best_view(
     asked = asked[best[asked] >= limits.MIN_CHANCE_SHARE]
     rolls = chances[number, asked].argmax(1)
     poses = outlook.poses(doubt, asked, rolls)
-    shares = chances[:, asked, rolls] * [outlook.framing(poses, other.point) for other in doubts]
+    shares = chances[:, asked, rolls] * outlook.framing(poses, np.array([other.point for other in doubts]))
     gains = shares.sum(0)
     for choice in np.argsort(-gains - shares[number], kind="stable").tolist():  # Its own target counts double.
         if places.is_free(int(asked[choice])):

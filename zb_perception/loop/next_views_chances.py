@@ -17,7 +17,7 @@ from zb_perception.targets.thresholds import LEVEL_DEGREES, THORN_M
 
 ROLLS = np.radians([0, -limits.ROLL_DEGREES, limits.ROLL_DEGREES])
 """About the line of sight, from a level camera."""
-_MAX_READINGS = 1500
+_MAX_READINGS, _ORBIT_COSINE = 1500, np.cos(np.radians(limits.MAX_ORBIT_DEGREES))
 
 
 def _bell(values: np.ndarray) -> np.ndarray:
@@ -37,8 +37,10 @@ class Outlook:
         stride = len(readings) // _MAX_READINGS + 1
         self._readings = readings[::stride]
         self._areas_m2 = stride * np.square(self._readings[:, 2] * evidence.step / self._camera.fx)
-        gaps = dot(places, places)[:, None] - 2 * places @ self._readings.T + dot(self._readings, self._readings)
-        self._room = np.exp(-((gaps < max(nearest_m, limits.ROOM_M) ** 2) @ self._areas_m2) / limits.SIGHT_AREA_M2)
+        gaps = np.float32(-2) * places.astype(np.float32) @ self._readings.T
+        gaps += dot(self._readings, self._readings)
+        crowded = gaps < (max(nearest_m, limits.ROOM_M) ** 2 - dot(places, places)).astype(np.float32)[:, None]
+        self._room = np.exp(-(crowded @ self._areas_m2) / limits.SIGHT_AREA_M2).astype(float)
         self._room *= _bell(length(places) / limits.TRAVEL_M)
 
     def _baselines(self, sights: np.ndarray) -> np.ndarray:
@@ -56,11 +58,14 @@ class Outlook:
         poses[:, :3, 3] = self._places[places]
         return poses
 
-    def framing(self, poses: np.ndarray, point: np.ndarray) -> np.ndarray:
-        """Return how well each of `poses` [N, 4, 4] frames a point: 1 in the middle, and 0 at the border or beyond."""
-        local, camera = np.einsum("ni,nij->nj", point - poses[:, :3, 3], poses[:, :3, :3]), self._camera
-        offsets = np.abs(2 * camera.project(local) / (camera.width, camera.height) - 1).max(1)
-        return np.asarray(np.clip(2 - 2 * offsets, 0, 1) * (local[:, 2] > 0))
+    def framing(self, poses: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Return how well `poses` [N, 4, 4] frame `points` [..., 3], as [..., N]: 1 in the middle, 0 at the border."""
+        local, camera = (
+            np.einsum("...ni,nij->...nj", points[..., None, :] - poses[:, :3, 3], poses[:, :3, :3]),
+            self._camera,
+        )
+        offsets = np.abs(2 * camera.project(local) / (camera.width, camera.height) - 1).max(-1)
+        return np.asarray(np.clip(2 - 2 * offsets, 0, 1) * (local[..., 2] > 0))
 
     def _range(self, ranges_m: np.ndarray) -> np.ndarray:
         least_m = max(self._least_range_m - limits.VIEW_MARGIN_M / 2, self._settings.min_range)
@@ -75,17 +80,16 @@ class Outlook:
         x, y = cells.clip((width / 4, 0), (width * 3 / 4, height - 1)).astype(int).T
         return np.asarray((1 + 3 * np.exp(-self._holes[y, x] / limits.HOLE_SHARE)) / 4)
 
-    def _sight(self, doubt: Doubt, sights: np.ndarray) -> np.ndarray:
+    def _sight(self, doubt: Doubt, sights: np.ndarray, ranges_m: np.ndarray) -> np.ndarray:
         """Return how clear of readings the tool's way is, along each line of sight."""
         width_m = self._settings.tool_radius + self._settings.clearance
-        cosine = np.cos(np.radians(limits.MAX_ORBIT_DEGREES))
-        offsets, ahead, clear = doubt.point - self._readings, unit(doubt.point), np.zeros(len(sights))
-        known, near = sights @ ahead > cosine, offsets @ ahead > cosine * length(offsets) - width_m
-        before = sights[known] @ offsets[near].T
-        inside = (before > doubt.radius_m + THORN_M) & (length(offsets[near]) ** 2 - before**2 < width_m**2)
-        inside &= before < length(doubt.point - self._places[known])[:, None]
-        clear[known] = 1 / (1 + inside @ self._areas_m2[near] / limits.SIGHT_AREA_M2) ** 2
-        return clear
+        offsets = (doubt.point - self._readings).astype(np.float32)
+        near = offsets @ unit(doubt.point) > _ORBIT_COSINE * length(offsets) - width_m
+        offsets, before = offsets[near], sights.astype(np.float32) @ offsets[near].T
+        # A reading is within the way's width if it lies more than this far along the line of sight.
+        least_m = np.sqrt(np.maximum(dot(offsets, offsets) - width_m**2, (doubt.radius_m + THORN_M) ** 2))
+        inside = (before > least_m) & (before < ranges_m.astype(np.float32)[:, None])
+        return np.asarray(1 / (1 + inside @ self._areas_m2[near] / limits.SIGHT_AREA_M2) ** 2)
 
     def _angle(self, doubt: Doubt, sights: np.ndarray, baselines: np.ndarray) -> np.ndarray:
         """Return how well a fork shows from the side, how level the camera is, and how it differs across a wire."""
@@ -127,10 +131,16 @@ class Outlook:
         """Return the chance [P, ROLLS] that a view settles a doubt, which the poses `failed` [T, 4, 4] have not."""
         offsets = doubt.point - self._places
         sights, ranges_m = unit(offsets), np.maximum(length(offsets), 1e-6)
-        baselines = self._baselines(sights)
-        of_place = self._room * self._range(ranges_m) * self._sight(doubt, sights) * self._backdrop(sights)
-        of_pose = self._angle(doubt, sights, baselines) * self._novelty(doubt, failed, sights, ranges_m, baselines)
-        return np.asarray(limits.SETTLED_SHARES[doubt.refusal] * of_place[:, None] * of_pose)
+        chances = np.zeros((len(sights), len(ROLLS)))
+        best = limits.SETTLED_SHARES[doubt.refusal] * self._room * self._range(ranges_m)
+        # The other factors take longer, and can only lower a chance.
+        hopeful = (best > limits.MIN_CHANCE_SHARE / limits.MAX_DOUBTS) & (sights @ unit(doubt.point) > _ORBIT_COSINE)
+        if hopeful.any():
+            sights, ranges_m, baselines = sights[hopeful], ranges_m[hopeful], self._baselines(sights[hopeful])
+            of_place = best[hopeful] * self._sight(doubt, sights, ranges_m) * self._backdrop(sights)
+            of_pose = self._angle(doubt, sights, baselines) * self._novelty(doubt, failed, sights, ranges_m, baselines)
+            chances[hopeful] = of_place[:, None] * of_pose
+        return chances
 
 
 def _hole_shares(evidence: Evidence) -> np.ndarray:

@@ -83,7 +83,9 @@ def _guess_cluster(scene: Scene, index: int) -> tuple[np.ndarray, float]:
 def _behind_wire(evidence: Evidence, point: np.ndarray, settings: TargetSettings) -> bool:
     """Return whether an unplaced line shows in the disc that the tool's straight way covers."""
     nearest_m = max(point[2] - settings.jaw_length - settings.approach_length, settings.tool_radius)
-    offsets = evidence.rays[evidence.proof.kinds == LINE] - point / max(point[2], settings.tool_radius)
+    offsets = evidence.rays.reshape(-1, 3).take(np.flatnonzero(evidence.proof.kinds == LINE), 0) - point / max(
+        point[2], settings.tool_radius
+    )
     inside = length(offsets) < (settings.tool_radius + settings.clearance) / nearest_m
     return bool(np.count_nonzero(inside) >= LINE_CELLS)
 

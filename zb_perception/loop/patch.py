@@ -31,8 +31,7 @@ class Match(NamedTuple):
     """Whether colour does."""
 
 
-def _sampled(colours: np.ndarray, places: np.ndarray) -> np.ndarray:
-    blurred = cv2.GaussianBlur(colours, (0, 0), limits.BLUR_CELLS)
+def _sampled(blurred: np.ndarray, places: np.ndarray) -> np.ndarray:
     return cv2.remap(blurred, places.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
@@ -50,7 +49,7 @@ def _on_bark(sight: Sight, cylinder: Cylinder, target: Target) -> np.ndarray:
 def _on_berries(sight: Sight, target: Target) -> np.ndarray:
     """Return those of a frame's readings that lie within a cluster."""
     evidence, within = sight.evidence, (sight.heights(target) < 0) & np.isfinite(sight.evidence.readings_m)
-    points = evidence.rays[within] * evidence.readings_m[within][:, None]
+    points = evidence.points(within)
     return transformed(evidence.world_from_camera, points[:: len(points) // limits.PATCH_POINTS + 1])
 
 
@@ -74,7 +73,7 @@ class Patch:
         # What is behind something else takes its colour from that.
         self._known = shown & ~((gaps_m < -target_limits.THICKNESS_M) & (gaps_m > -depths_m))
         self._gap_m = _gap(gaps_m[self._known], limits.DENSE_SHARE)
-        self._colours = None if sight.colours is None or not len(points) else _sampled(sight.colours, places[None])
+        self._colours = None if sight.blurred is None or not len(points) else _sampled(sight.blurred, places[None])
 
     @classmethod
     def of(cls, sight: Sight, target: Target) -> list["Patch"]:
@@ -101,11 +100,11 @@ class Patch:
 
     def _by_colour(self, sight: Sight, chosen: np.ndarray) -> np.ndarray | None:
         """Return the shift at which the `chosen` points have their colours again, or None if there is none."""
-        if self._colours is None or sight.colours is None:
+        if self._colours is None or sight.blurred is None:
             return None
         shifts = self._shifts(sight)
         none, (places, _) = len(shifts) // 2, sight.project(self.points[chosen] + shifts[:, None])
-        differences = np.abs(_sampled(sight.colours, places) - self._colours[:, chosen])
+        differences = np.abs(_sampled(sight.blurred, places) - self._colours[:, chosen])
         costs = np.minimum(cv2.transform(differences, np.full((1, 3), 1 / 2)), 1)
         # A point that a shift takes out of view says nothing for that shift, or against it.
         mismatch = np.where(sight.cells(places)[1], costs, costs[none]).mean(1)
@@ -124,4 +123,10 @@ class Patch:
         gaps_m = sight.evidence.readings_m[sight.cells(places)[0]] - depths_m
         if self._gap_m is not None and (gap_m := _gap(gaps_m, limits.DENSE_SHARE)) is not None:
             shift = shift + (gap_m - self._gap_m) * unit(self.points.mean(0) - sight.camera_position)
-        return Match(shift, True, _gap(gaps_m, limits.MIN_SHOWN_SHARE) is not None, found is not None)
+        # A matcher may lose most of a loose cluster for a frame. Where colour finds it, a few readings bear that out.
+        needed = (
+            limits.MIN_SHOWN_SHARE
+            if found is None
+            else min(target_limits.SPECK_CELLS / len(gaps_m), limits.MIN_SHOWN_SHARE)
+        )
+        return Match(shift, True, _gap(gaps_m, needed) is not None, found is not None)

@@ -33,7 +33,19 @@ class Sight:
         """Each cell's brightness and two hues, in units of what light and noise explain. None with no colour image."""
         if (snapshot := self.evidence.snapshot) is None:
             return None
-        return cv2.transform(_LOGARITHM.take(snapshot.rgb), _OPPONENT / COLOUR_UNITS[:, None])
+        return cv2.transform(cv2.LUT(snapshot.rgb, _LOGARITHM), _OPPONENT / COLOUR_UNITS[:, None])
+
+    @cached_property
+    def blurred(self) -> np.ndarray | None:
+        """Its `colours` without the detail that changes with every step of the camera."""
+        return None if self.colours is None else cv2.GaussianBlur(self.colours, (0, 0), limits.BLUR_CELLS)
+
+    @cached_property
+    def colour_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest of its `colours` about each cell, as [cells, 3]."""
+        assert self.colours is not None
+        about = box(limits.SAME_PLACE_CELLS)
+        return cv2.erode(self.colours, about).reshape(-1, 3), cv2.dilate(self.colours, about).reshape(-1, 3)
 
     @cached_property
     def tool(self) -> np.ndarray:
@@ -54,19 +66,20 @@ class Sight:
         """Return where points [..., 3] in the world frame lie on the grid, as x and y, and their depths."""
         local = transformed(self.camera_from_world, points)
         places = (self.evidence.scene.camera.project(local) + 0.5) / self.evidence.step - 0.5
-        return np.where(local[..., 2:] > 0, places, -1), local[..., 2]
+        places[local[..., 2] <= 0] = -1
+        return places, local[..., 2]
 
     def cells(self, places: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
         """Return the rows and columns of `places`, as an index, and whether each shows, clear of the tool."""
         x, y = np.moveaxis(np.rint(places), -1, 0)
         height, width = self.evidence.size_hw
         index = y.clip(0, height - 1).astype(int), x.clip(0, width - 1).astype(int)
-        return index, (index[0] == y) & (index[1] == x) & ~self.tool[index]
+        return index, (index[0] == y) & (index[1] == x) & ~self.tool.take(index[0] * width + index[1])
 
     def heights(self, target: Target) -> np.ndarray:
         """Return how far each cell's reading lies above a target's bark, its parents' too, or its berries."""
-        evidence, whole = self.evidence, np.s_[0 : self.evidence.size_hw[0], 0 : self.evidence.size_hw[1]]
-        return heights_above(target.transformed(self.camera_from_world), evidence, evidence.readings_m, whole)
+        local = target.transformed(self.camera_from_world)
+        return heights_above(local, self.evidence, self.evidence.readings_m, np.s_[:, :])
 
     def is_too_near(self, target: Target, settings: TargetSettings) -> bool:
         """Return whether a target is so near that readings of it may be missing, or false."""

@@ -36,6 +36,7 @@ POSE_DRIFT_RATIO = 0.01  # Still wood seems to move by this much of the camera's
 BLIND_DRIFT_M_S = 0.001  # How fast the deviation of a blind target grows, as the arm and the wood creep.
 BRIGHTNESS_LOG = 0.4  # The change in log brightness that shade explains.
 HUE_LOG = 0.1  # The change in the log ratio of two colours that noise and compression explain.
+SAME_PLACE_CELLS = 7  # A cell is compared with whatever an earlier frame has in a square of this many.
 MAX_GAIN_LOG = 0.2  # The change of a whole image that automatic exposure explains.
 NEW_COLOUR_CELLS = 40  # A smaller change of colour alone is a glint or a thorn. A fingertip at 0.5 m is twice this.
 NEW_COLOUR_M2 = 4e-5  # From near by, a smaller one is background that wood has uncovered. A fingertip is five times it.

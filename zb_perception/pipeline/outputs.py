@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
-import cv2
 import numpy as np
 
+from zb_perception.geometry.vectors import transformed
 from zb_perception.instances import Instances
 from zb_perception.messages import cdr
 from zb_perception.messages.cdr import stamp_ns
@@ -53,10 +53,6 @@ def overlay(frame: Frame, located: Located | None) -> np.ndarray:
     return picture
 
 
-def _moved(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    return cv2.transform(points[:, None], matrix[:3])[:, 0] if len(points) else points
-
-
 class MaskOutputs:
     """Publishes the topics of `MASK_TOPICS`."""
 
@@ -99,7 +95,7 @@ class TargetOutputs:
     def publish_targets(self, header: Any, located: Located, target_from_camera: np.ndarray) -> list[Target]:
         """Publish a frame's targets and obstacles. Return the targets in the frame that they were published in."""
         targets = [target.transformed(target_from_camera) for target in located.targets]
-        self._send(header, targets, lambda: _moved(located.obstacles(), target_from_camera))
+        self._send(header, targets, lambda: transformed(target_from_camera, located.obstacles()))
         return targets
 
     def publish_no_targets(self, header: Any) -> None:

@@ -32,7 +32,6 @@ Image = Annotated[np.ndarray, "uint8", 3]
 # These are contiguous, so that loops along their rows are vectorised. Their kernels let go of the GIL.
 Grid = Annotated[np.ndarray, "uint8", 2, "contiguous"]
 Grid32 = Annotated[np.ndarray, "float32", 2, "contiguous"]
-RayGrid = Annotated[np.ndarray, "float32", 3, "contiguous"]
 Labels = Annotated[np.ndarray, "int32", 2, "contiguous"]
 Colours = Annotated[np.ndarray, "uint8", 3, "contiguous"]
 Canvas = Annotated[np.ndarray, "uint8", 2, "contiguous", "writable"]

@@ -6,17 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zb_perception.targets import thresholds as limits
-from zb_perception.targets._kernels.compiled import (
-    Bytes,
-    Grid32,
-    RayGrid,
-    Rays,
-    Table,
-    Table32,
-    inner,
-    kernel,
-    row_loop,
-)
+from zb_perception.targets._kernels.compiled import Bytes, Rays, Table, Table32, inner, kernel
 from zb_perception.targets._kernels.vec3 import Cylinder, Vec3, above_bark, row, scaled, turned
 
 MEASURED, HOLE, LINE, OCCLUDED, OCCUPIED = range(5)
@@ -125,26 +115,20 @@ def cast(
     return rows[:count]
 
 
-@row_loop
-def _lower(lowest: np.ndarray, rays: np.ndarray, depth_m: np.ndarray, cylinder: Cylinder) -> None:
-    for x in range(min(len(lowest), len(rays), len(depth_m))):
-        height = above_bark(cylinder, scaled((float(rays[x, 0]), float(rays[x, 1]), 1.0), float(depth_m[x])))
-        lowest[x] = height if height < lowest[x] else lowest[x]
-
-
 @kernel
-def heights(
-    rays: RayGrid, depth_m: Grid32, cylinders: Table, top: int, bottom: int, left: int, right: int
-) -> np.ndarray:
-    """Return how far each reading in a window is above the nearest bark, or infinity where there is none.
+def heights(rays: Rays, depth_m: Table32, cylinders: Table, farthest_m: float) -> np.ndarray:
+    """Return how far each cell's reading is above the nearest bark, or infinity if it has none within `farthest_m`.
 
     A cylinder is a row of point, axis and radius.
     """
-    found = np.empty(depth_m[top:bottom, left:right].shape, np.float32)
+    found = np.empty(depth_m.shape, np.float32)
     found.fill(math.inf)
     for number in range(len(cylinders)):
         axis = cylinders[number, 3], cylinders[number, 4], cylinders[number, 5]
         cylinder = Cylinder(row(cylinders, number), axis, cylinders[number, 6], 0.0)
-        for y in range(len(found)):
-            _lower(found[y], rays[top + y, left:], depth_m[top + y, left:], cylinder)
+        for y in range(depth_m.shape[0]):
+            for x in range(depth_m.shape[1]):
+                if depth_m[y, x] < farthest_m:
+                    point = scaled((float(rays[y, x, 0]), float(rays[y, x, 1]), 1.0), float(depth_m[y, x]))
+                    found[y, x] = min(found[y, x], above_bark(cylinder, point))
     return found

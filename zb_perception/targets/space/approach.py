@@ -1,7 +1,8 @@
 """Choosing the tool's way to a target, at right angles to its X."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -25,8 +26,15 @@ from zb_perception.targets.settings import TargetSettings
 from zb_perception.targets.space.sweep import TargetView, Verdict, query
 from zb_perception.targets.target import Target, rotation_from
 
-# About the camera's line of sight, nearest first.
-_TURNS = sorted((math.radians(limits.TURN_DEGREES * step) for step in range(-5, 6)), key=abs)
+
+def _ways(steps: Iterable[tuple[int, int]]) -> list[tuple[float, float]]:
+    """Return turns about a target's X and tilts of that X, in radians from the line of sight and the least first."""
+    radians = math.radians(limits.TURN_DEGREES)
+    return [(radians * turn, radians * tilt) for turn, tilt in sorted(steps, key=lambda way: math.hypot(*way))]
+
+
+_TURNS = _ways(product(range(-5, 6), [0]))
+_TURNS_AND_TILTS = _TURNS + _ways(product(range(-2, 3), [-2, -1, 1, 2]))
 
 
 def tool_sweep(target: Target, settings: TargetSettings) -> Sweep:
@@ -60,14 +68,18 @@ def _clears_parents(target: Target, direction: Vec3, sweep: Sweep, opening: floa
 
 
 def with_approach(target: Target, views: Sequence[TargetView], settings: TargetSettings) -> Target:
-    """Return a target, in the world frame, turned about its X to the first way that is free, or else refused."""
+    """Return a target, in the world frame, turned to the first way that is free, or else refused.
+
+    It turns about its X. A cluster whose stalk does not show has no X of its own, so it may tilt as well.
+    """
     axis, sweep, pose = vec3(target.axis), tool_sweep(target, settings), np.eye(4)
     ahead = unit(across(minus(vec3(target.position), vec3(views[0].evidence.world_from_camera[:3, 3])), axis))
     aside, verdicts = cross(ahead, axis), list[Verdict]()
-    for turn in _TURNS:
-        direction = along(scaled(ahead, math.cos(turn)), aside, math.sin(turn))
+    for turn, tilt in _TURNS if target.is_cut or target.stalk is not None else _TURNS_AND_TILTS:
+        level = along(scaled(ahead, math.cos(turn)), aside, math.sin(turn))
+        direction = along(scaled(level, math.cos(tilt)), axis, math.sin(tilt))
         if _clears_parents(target, direction, sweep, settings.jaw_opening):
-            pose[:3, :3], pose[:3, 3] = rotation_from(axis, direction), target.position
+            pose[:3, :3], pose[:3, 3] = rotation_from(unit(across(axis, direction)), direction), target.position
             verdicts.append(query(sweep, pose, views, hasty=bool(verdicts)))
             if verdicts[-1] == "free":
                 return target.replace(rotation=pose[:3, :3])

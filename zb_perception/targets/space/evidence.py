@@ -56,7 +56,7 @@ class Evidence:
     ) -> None:
         self.scene, self.world_from_camera = scene, world_from_camera
         self.camera_from_world = inverse(world_from_camera)
-        self._farthest_m, self.up, self._earlier = farthest_m, up, earlier
+        self.farthest_m, self.up, self._earlier = farthest_m, up, earlier
         self._ahead: Future[Proof] | None = None
         self.consulted = False
         """Whether anything has needed its `proof`."""
@@ -133,22 +133,22 @@ class Evidence:
         """
         unmasked, scale = self.masked == 0, self.scene.camera.fx / self.step
         # A speck may touch wood in the image, far behind it.
-        near = (depth_m < self._farthest_m) & (limits.MIN_GIRTH_RATIO * depth_m < cv2.erode(depth_m, box(3)))
+        near = (depth_m < self.farthest_m) & (limits.MIN_GIRTH_RATIO * depth_m < cv2.erode(depth_m, box(3)))
         doubtful = holes | (specks(near) & unmasked)
         # A pale strip across a background that has depth may be a pipe. Only open sky speaks for itself.
         shadow = round(limits.MAX_SHADOW_RADIANS * scale)
-        far = self._sky(snapshot.rgb) & unmasked & opened(holes | (depth_m < self._farthest_m), shadow)
+        far = self._sky(snapshot.rgb) & unmasked & opened(holes | (depth_m < self.farthest_m), shadow)
         if self._earlier:
-            far |= far_by_parallax(snapshot, self._earlier, self.rays, self._farthest_m) & unmasked
+            far |= far_by_parallax(snapshot, self._earlier, self.rays, self.farthest_m) & unmasked
         depth_m[doubtful & far] = np.inf
         doubtful &= ~far
         narrow = doubtful & unmasked & ~opened(doubtful, shadow)
-        far = narrow & self._background(snapshot.rgb, (depth_m >= self._farthest_m) & ~doubtful, ~doubtful)
+        far = narrow & self._background(snapshot.rgb, (depth_m >= self.farthest_m) & ~doubtful, ~doubtful)
         shadow_m = shadow_depths(depth_m, doubtful.view(np.uint8), self.scene.sensor.baseline_m * scale) * narrow
         shadow_m[far] = np.inf
         holes &= doubtful & (shadow_m == 0)
         depth_m[shadow_m > 0] = np.inf
-        return np.where((shadow_m > 0) & (shadow_m < self._farthest_m), shadow_m, np.float32(np.inf))
+        return np.where((shadow_m > 0) & (shadow_m < self.farthest_m), shadow_m, np.float32(np.inf))
 
     def prove_ahead(self) -> None:
         """Start on `proof` in another thread, since its loops let go of the GIL."""
@@ -173,9 +173,7 @@ class Evidence:
             rgb, scene = self.snapshot.rgb, self.scene
             shadow_m = self._settle(self.snapshot, depth_m, holes)
             wood = self.cells_of(scene.wood), self._slits()
-            steep, level, unplaced = thin_structure(
-                rgb, self.readings_m, depth_m, *wood, scene.sensor, self._farthest_m
-            )
+            steep, level, unplaced = thin_structure(rgb, self.readings_m, depth_m, *wood, scene.sensor, self.farthest_m)
             lines = steep | level
         slips = blobs(holes)
         np.copyto(depth_m, cv2.erode(depth_m, box(5), borderType=cv2.BORDER_REPLICATE), where=slips)
@@ -189,8 +187,8 @@ class Evidence:
         depth_m, kinds, *_ = self.proof
         return cv2.dilate(((kinds == LINE) | ((kinds == HOLE) & (depth_m == np.inf))).view(np.uint8), box(3)).view(bool)
 
-    def points(self) -> np.ndarray:
-        """Return the readings [N, 3] that are in range, in metres in the optical frame."""
-        depth_m = self.readings_m.ravel()
-        chosen = np.flatnonzero((depth_m > 0) & (depth_m < self._farthest_m))
+    def points(self, cells: np.ndarray | None = None) -> np.ndarray:
+        """Return the readings [N, 3] of the flagged `cells`, or else those in range, in metres in the optical frame."""
+        depth_m = self.readings_m
+        chosen = np.flatnonzero((depth_m > 0) & (depth_m < self.farthest_m) if cells is None else cells)
         return np.asarray(self.rays.reshape(-1, 3).take(chosen, 0) * depth_m.take(chosen)[:, None])

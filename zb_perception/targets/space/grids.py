@@ -15,7 +15,7 @@ def box(size: int) -> np.ndarray:
     return np.ones((size, size), np.uint8)
 
 
-def _patches(flags: np.ndarray, connectivity: int = 8) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def patches(flags: np.ndarray, connectivity: int = 8) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the labels of connected `flags`, and each label's area and longer side."""
     count, labels = cv2.connectedComponents(flags.view(np.uint8), connectivity=connectivity)
     areas, sides = patch_sizes(labels, count)
@@ -24,13 +24,13 @@ def _patches(flags: np.ndarray, connectivity: int = 8) -> tuple[np.ndarray, np.n
 
 def blobs(flags: np.ndarray) -> np.ndarray:
     """Return those of `flags` that form small, separate patches."""
-    labels, areas, _ = _patches(flags)
+    labels, areas, _ = patches(flags)
     return np.asarray(flags & (areas <= limits.BLOB_CELLS).take(labels))
 
 
 def specks(flags: np.ndarray) -> np.ndarray:
     """Return those of `flags` that form separate patches too short to be part of a line."""
-    labels, _, sides = _patches(flags)
+    labels, _, sides = patches(flags)
     return np.asarray(flags & (sides <= limits.LINE_CELLS / 2).take(labels))
 
 
@@ -42,7 +42,7 @@ def opened(flags: np.ndarray, size: int) -> np.ndarray:
 def fences(walls: np.ndarray, flags: np.ndarray) -> np.ndarray:
     """Return those of `flags` that part a region between `walls` in two, beside the smaller part."""
     count, regions = cv2.connectedComponents((~walls).view(np.uint8), connectivity=4)
-    parts, areas, _ = _patches(~(walls | flags), 4)
+    parts, areas, _ = patches(~(walls | flags), 4)
     region_of, largest = np.zeros(len(areas), np.int32), np.zeros(count, int)
     region_of[parts] = regions
     np.maximum.at(largest, region_of, areas)

@@ -50,16 +50,19 @@ def _thorns(own: np.ndarray, near: np.ndarray, beyond: np.ndarray, measured: np.
     runs_on = np.zeros(count, bool)
     runs_on[0], runs_on[pieces[beyond]] = True, True
     # A thorn ends in the air. A tie, or a wire along a limb, fences off some of the background.
-    runs_on[pieces[fences(own, ~runs_on.take(pieces) & measured)]] = True
-    return ~runs_on.take(pieces)
+    if (thorns := ~runs_on.take(pieces)).any():
+        runs_on[pieces[fences(own, thorns & measured)]] = True
+        thorns &= ~runs_on.take(pieces)
+    return np.asarray(thorns)
 
 
 def heights_above(target: Target, evidence: Evidence, depth_m: np.ndarray, window: Window) -> np.ndarray:
     """Return how far each depth in a window of the grid lies above a target's bark, its parents' or its berries."""
     wood = [(*part.point, *part.axis, part.radius) for part in (target.cylinder, *target.parents)]
     shapes = np.array(wood if target.is_cut else [(*target.position, 0, 0, 0, target.size.max() / 2)], float)
-    rows, columns = window
-    return rays.heights(evidence.rays, depth_m, shapes, rows.start, rows.stop, columns.start, columns.stop)
+    return rays.heights(
+        evidence.rays[window], depth_m[window], shapes, evidence.farthest_m + limits.MAX_CLUSTER_RADIUS_M
+    )
 
 
 def outline(sweep: Sweep, camera_from_target: np.ndarray, evidence: Evidence) -> Outline:
@@ -67,6 +70,8 @@ def outline(sweep: Sweep, camera_from_target: np.ndarray, evidence: Evidence) ->
     hull = transformed(camera_from_target, _hull(sweep))
     (left, top), (right, bottom) = np.sort(evidence.cells_at(hull), 0)[[0, -1]].tolist()
     window = np.s_[max(top, 0) : max(bottom + 1, 0), max(left, 0) : max(right + 1, 0)]
+    if hull[:, 2].min() <= 0:  # It passes the camera, so it may show anywhere.
+        window = np.s_[:, :]
     in_view = min(left, top) >= 0 and bottom < evidence.size_hw[0] and right < evidence.size_hw[1]
     return Outline(window, in_view, float(hull[:, 2].max()))
 
