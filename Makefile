@@ -5,10 +5,10 @@ INSTALL := $(RUN) python -m pip install --quiet -c constraints.txt
 
 .PHONY: demo setup test test-all test-oldest test-robot lint bench bench-gpu starter
 
-demo: .venv/messages.done
+demo: .venv/messages.done .venv/kernels.done
 	$(RUN) zb demo
 
-setup: .venv/messages.done .venv/training.done
+setup: .venv/messages.done .venv/training.done .venv/kernels.done
 
 # A .venv that another version of Python made is emptied first.
 .venv/python-$(VERSION).done:
@@ -18,6 +18,11 @@ setup: .venv/messages.done .venv/training.done
 .venv/robot.done: .venv/python-$(VERSION).done setup.py requirements-demo.txt constraints.txt
 	$(INSTALL) pip
 	$(INSTALL) -r requirements-demo.txt -e .
+	touch $@
+
+# The geometry is compiled now, so that no start of the node waits for that.
+.venv/kernels.done: .venv/robot.done $(wildcard zb_perception/targets/_kernels/*.py) zb_perception/targets/thresholds.py
+	$(RUN) python -c "from zb_perception.targets import compile_kernels; compile_kernels()"
 	touch $@
 
 .venv/training.done: .venv/robot.done requirements-dev.txt
@@ -63,7 +68,8 @@ test-oldest:
 # make bench TRAIN_SET=train.json TEST_SET=test.json. The first time, it trains four contenders for 25 minutes each.
 bench: setup
 	$(RUN) python -m pip install --quiet --no-deps -r benchmarks/requirements.txt
-	$(RUN) python benchmarks/side_by_side.py runs/bench --train "$(TRAIN_SET)" --test "$(TEST_SET)"
+	$(RUN) python benchmarks/passes.py runs/passes
+	$(RUN) python benchmarks/side_by_side.py runs/bench --train "$(TRAIN_SET)" --test "$(TEST_SET)" --passes runs/passes
 
 bench-gpu: setup
 	$(RUN) python benchmarks/gpu.py

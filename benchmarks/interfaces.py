@@ -51,6 +51,7 @@ def command_line(model: Path, data: Path) -> str:
                 "--out",
                 f"{scratch}/replay",
             ),
+            "zb doctor, the demo pass": ("doctor", DEMO_BAG, "--set", "world_frame=world"),
             f"zb synth, {views} views": ("synth", "--frames", views, "--out", f"{scratch}/synth"),
         }
         return table(["start to end", "seconds"], [[name, _seconds(*words)] for name, words in commands.items()])

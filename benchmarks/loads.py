@@ -6,6 +6,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from contenders.to_targets import Serialiser
 
 from zb_perception import Camera, Instances, Segmenter
 from zb_perception.apps.bench import demo_frames
@@ -64,19 +65,11 @@ def drawn_tree(count: int) -> tuple[Instances, np.ndarray, np.ndarray]:
     return Instances.from_label_image(labels, names), np.where(labels, 0.6, 2).astype(np.float32), rgb
 
 
-class _Serialiser:
-    def send(self, topic: str, build: Callable[[], Any]) -> None:
-        if topic != "overlay":
-            cdr.serialise(build())
-
-    now_ns = staticmethod(time.time_ns)
-
-
 def by_count(count: int) -> list[Any]:
     camera, pipeline = Camera(900, 900, 640, 360, 1280, 720), Pipeline(TargetSettings())
     instances, depth_m, rgb = drawn_tree(count)
     geometry, header = DepthView(depth_m, camera, np.eye(4), np.array([0, -1.0, 0])), cdr.header(1, "camera")
-    masks, targets, last = MaskOutputs(_Serialiser()), TargetOutputs(_Serialiser(), ""), {}
+    masks, targets, last = MaskOutputs(Serialiser()), TargetOutputs(Serialiser(), ""), {}
 
     def locate() -> None:
         last["frame"] = pipeline.identify(time.time_ns(), rgb, instances)

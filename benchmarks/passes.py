@@ -1,6 +1,6 @@
 """Wrist-camera passes of generated trees at 720p, with their truth, kept on disk for benchmarks/targets.py.
 
-python benchmarks/passes.py FOLDER --seed 808 --winter 48 --summer 16
+python benchmarks/passes.py FOLDER --seed 909 --winter 48 --summer 16
 """
 
 import pickle
@@ -59,7 +59,7 @@ def record(orchard: Orchard, site: int, rng: np.random.Generator) -> dict[str, A
     return {"season": orchard.season, "frames": frames} | objects
 
 
-def main(folder: Path, seed: int = 808, winter: int = 48, summer: int = 16) -> None:
+def main(folder: Path, seed: int = 909, winter: int = 48, summer: int = 16) -> None:
     """One pass a tree. Passes that are already in FOLDER are kept."""
     folder.mkdir(parents=True, exist_ok=True)
     jobs = [("winter", number) for number in range(winter)] + [("summer", 10**4 + number) for number in range(summer)]

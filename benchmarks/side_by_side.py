@@ -5,12 +5,14 @@ Trainings and exports that are done are kept in the work folder, so the same com
 
 import importlib
 import json
+import math
 import os
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,7 +20,7 @@ from typing import Annotated, Any
 import cv2
 import numpy as np
 import typer
-from contenders import Contender, Trained, Variants
+from contenders import Contender, Trained, Variants, to_targets
 
 from zb_perception.evaluation import LOWEST_SCORE, Evaluation
 from zb_perception.evaluation.text import table
@@ -71,6 +73,8 @@ def _open(opener: Callable[[], Contender], photos: list[Path], threshold: float)
 
 def _turn() -> list[tuple[float, int, float | None]]:
     samples, frames = [], _opened["frames"]
+    if isinstance(_opened["contender"], to_targets.ToTargets):
+        _opened["contender"].begin_turn()
     for frame in (*frames[:_WARM_UP_FRAMES], *frames):
         started = time.perf_counter()
         masks, host_ms = _opened["contender"].segment(frame)
@@ -132,6 +136,9 @@ def main(
     minutes: Annotated[float, typer.Option(help="Each contender's time to train.")] = 25,
     rounds: Annotated[int, typer.Option(help="Turns of each on all frames. A slow one takes one.")] = 8,
     only: Annotated[list[str] | None, typer.Option(help=f"Some of {', '.join(FAMILIES)}; repeat it.")] = None,
+    passes: Annotated[
+        Path | None, typer.Option(help="A folder from passes.py, for a row that goes on to targets.")
+    ] = None,
 ) -> None:
     work, train, variants = work.resolve(), train.resolve(), {}
     bf16 = has_bf16()
@@ -141,6 +148,9 @@ def main(
             variants |= pool.submit(_call, family, "variants", train, work / family, bf16=bf16).result()
     scores = {name: scored(name, opener, test) for name, opener in variants.items()}
     photos = [photo.path for photo in coco.read_data_set(test).photos]
+    if passes:
+        name = "the starter, to targets and messages"
+        variants[name], scores[name] = partial(to_targets.ToTargets, passes.resolve()), (math.nan, math.nan)
     rows = timed(variants, {name: threshold for name, (_, threshold) in scores.items()}, photos, rounds)
     print(table(["", "started from", f"images in {minutes:g} minutes"], [[name, *row] for name, row in starts.items()]))
     print(f"\n{len(photos)} frames, {len(os.sched_getaffinity(0))} cores\n")

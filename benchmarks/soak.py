@@ -1,4 +1,4 @@
-"""The node for a long time at 30 Hz, with faults mixed in. DDS stays on loopback.
+"""The node for a long time at 30 Hz, with faults mixed in, each of which meets a claim. DDS stays on loopback.
 
 python benchmarks/soak.py --minutes 30
 """
@@ -23,6 +23,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import String
 
 from zb_perception.apps.private_node import keep_to_this_computer
 from zb_perception.bags.reader import Bag
@@ -30,7 +31,9 @@ from zb_perception.messages import cdr
 from zb_perception.messages.cdr import stamp_ns
 from zb_perception.messages.images import image_message
 from zb_perception.messages.serialized_image import SerializedImage
+from zb_perception.pipeline.loop_outputs import LOOP_TOPICS
 from zb_perception.pipeline.outputs import MASK_TOPICS, TARGET_TOPICS
+from zb_perception.pipeline.planner import ORDERS
 from zb_perception.ros.publishers import ros_type
 from zb_perception.shipped import DEMO_BAG
 
@@ -39,8 +42,10 @@ START_NS = 10**18
 FAULTS = (
     "truncated", "zero size", "unknown encoding", "too large", "black", "blown out", "camera stops", "camera restarts",
     "other resolution", "compressed", "depth stops", "info stops", "zero stamps", "repeated stamps", "late stamps",
-    "loop", "flood", "frozen subscriber", "dead subscriber", "parameters",
+    "loop", "flood", "frozen subscriber", "dead subscriber", "parameters", "done and retry", "skip and retry",
+    "unknown ids",
 )  # fmt: skip
+MUST_ABORT = ("black", "blown out", "camera stops", "camera restarts", "depth stops", "zero stamps")
 DAMAGE = {"zero size": {"width": 0}, "unknown encoding": {"encoding": "x"}, "too large": {"width": 2**20}}
 SUBSCRIBER = """
 import rclpy
@@ -75,11 +80,14 @@ class Robot:
         self.last_image, self.stopped = 0.0, set[str]()
         self.slow = subprocess.Popen([sys.executable, "-c", SUBSCRIBER])
         self.setter = self.node.create_client(SetParameters, "/zb_perception/set_parameters")
-        for topic, kind in (MASK_TOPICS | TARGET_TOPICS).items():
-            picks = topic == "pick_targets"
+        self.orders = {name: self.node.create_publisher(String, f"/zb_perception/{name}", 10) for name in ORDERS}
+        self.offered = self.claimed = self.says = ""
+        self.granted, self.endings, self.unaborted = set[int](), Counter[str](), list[str]()
+        self.cycle, readers = 0, {"pick_targets": self.on_picks, "claimed_target": self.on_claim}
+        for topic, kind in (MASK_TOPICS | TARGET_TOPICS | LOOP_TOPICS).items():
             if topic != "overlay":
-                hear = self.on_picks if picks else lambda _: None
-                self.node.create_subscription(ros_type(kind), f"/zb_perception/{topic}", hear, 5, raw=not picks)
+                hear, raw = readers.get(topic, lambda _: None), topic not in readers
+                self.node.create_subscription(ros_type(kind), f"/zb_perception/{topic}", hear, 5, raw=raw)
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self.on_status, 10)
 
     def noticed(self, what: str) -> None:
@@ -87,7 +95,28 @@ class Robot:
             self.stopped.remove(what)
             self.silences[what].append(time.monotonic() - self.last_image)
 
+    def tell(self, order: str, target_id: str) -> None:
+        self.orders[order].publish(String(data=target_id))
+
+    def on_claim(self, message: Any) -> None:
+        self.says = next((one.results[-1].hypothesis.class_id for one in message.detections), "")
+        if self.says.startswith("state:"):
+            self.granted.add(self.cycle)
+
+    def claim(self) -> None:
+        """Claim what is offered, unless a claim holds."""
+        if self.offered and not self.says.startswith("state:"):
+            self.claimed = self.offered
+            self.tell("claim", self.claimed)
+
+    def end(self, fault: str) -> None:
+        self.endings[self.says or "none"] += 1
+        self.unaborted += [fault] * (fault in MUST_ABORT and self.says.startswith("state:"))
+        self.tell("claim", "")
+        self.tell("retry", self.claimed)
+
     def on_picks(self, message: Any) -> None:
+        self.offered = message.detections[0].id if message.detections else ""
         if stamp_ns(message.header) > 1.5 * START_NS:  # The node's own clock.
             self.noticed("withdrawn")
         elif (sent := self.sent.pop(stamp_ns(message.header), None)) and sent[2]:
@@ -120,6 +149,11 @@ class Robot:
             self.slow.kill()
             self.slow.wait()
             self.slow = subprocess.Popen([sys.executable, "-c", SUBSCRIBER])
+        elif fault.endswith("and retry"):
+            self.tell(fault.split()[0], self.claimed)
+        elif fault == "unknown ids":
+            for order, target_id in itertools.product(ORDERS, ("nobody", "花" * 10**4)):
+                self.tell(order, target_id)
         elif fault == "parameters":
             values = {"max_age": 0.5 + cycle / 1e6, "max_age_": 1.0, "max_range": -1.0}
             wishes = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
@@ -156,6 +190,11 @@ def soak(robot: Robot, node: subprocess.Popen, cycles: int) -> list[float]:
         at_ns -= 60 * 10**9 * (fault == "loop")
         for tick in range(CYCLE_SECONDS * HZ):
             now, view = fault if tick < FAULT_SECONDS * HZ else "", next(pictures)
+            if tick == FAULT_SECONDS * HZ:
+                robot.end(fault)
+                robot.cycle = cycle + 1
+            elif tick >= (CYCLE_SECONDS - 1) * HZ and tick % 3 == 0:
+                robot.claim()
             for _ in range({"flood": 10, "camera stops": 0, "camera restarts": 0}.get(now, 1)):
                 at_ns += 0 if now == "repeated stamps" else 10**9 // HZ // (10 if now == "flood" else 1)
                 stamp = {"zero stamps": 0, "late stamps": at_ns - 10**8 * (tick % 2)}.get(now, at_ns)
@@ -191,6 +230,7 @@ def main(minutes: float = 30) -> None:
     result = {
         "faults": cycles,
         "faults_with_no_offer_afterwards": [FAULTS[c % len(FAULTS)] for c in range(cycles) if not robot.offers[c]],
+        "claims": {"granted": len(robot.granted), "after_the_fault": robot.endings, "not_aborted": robot.unaborted},
         "by_quarter_after_warm_up": {
             "median_mb": [round(np.median(np.take(memory, part))) for part in parts],
             "median_ms": [round(np.median(values), 1) for values in latencies],

@@ -144,17 +144,26 @@ class Planner:
         """Claim a target, go in, close the tool and come out. Return whether the tool has closed."""
         self.say(f"claim {target.id}")
         self.perception.tell("claim", target.id)
-        closed = False
-        if self.line_up(target):
-            start = self.arm.tool_pose
-            if closed := self.feed(target.id):
-                self.arm.command("close")
-                self.perception.tell("done", target.id)
-                self.closed.add(target.id)
-                self.say(f"{'cut' if self.arm.job == 'prune' else 'picked'} {target.id}")
+        start = self.arm.tool_pose if self.line_up(target) else None
+        if closed := start is not None and self.feed(target.id):
+            self.arm.command("close")
+            self.perception.tell("done", target.id)
+            self.closed.add(target.id)
+            self.say(f"{'cut' if self.arm.job == 'prune' else 'picked'} {target.id}")
+        else:
+            self.stand_still()
+        if start is not None:
             self.arm.command("feed_tool", start)
-        self.perception.tell("claim", "")
         return closed
+
+    def stand_still(self) -> None:
+        """Give up the claim, and wait. What aborted it may be a hand, which any move could strike, even one back.
+
+        A real robot waits here until its own safety system says that nobody is near.
+        """
+        self.perception.tell("claim", "")
+        for _ in range(WAIT_FRAMES):
+            self.arm.command("wait")
 
     def line_up(self, target: Target) -> bool:
         """Bring the tool to the start of its way, in steps that keep the target in view."""

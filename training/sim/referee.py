@@ -166,9 +166,13 @@ class Referee:
         }
 
     def details(self) -> dict[str, Any]:
-        """Return each attempt, and each branch or cluster of the work area with the time at which it was taken."""
+        """Return each attempt and contact, and each branch or cluster of the work area with when it was taken."""
         work = [
             {"object": number, "can_take": possible, "taken_at": self._taken_at.get(number)}
             for number, possible in self._work.items()
         ]
-        return {"work": work, "attempts": [asdict(attempt) for attempt in self.attempts]}
+        contacts = [
+            {"seconds": seconds - START_SECONDS, "kind": kind.name.lower(), "object": owner, "position": place.tolist()}
+            for seconds, kind, owner, place in self.world.contacts
+        ]
+        return {"work": work, "attempts": [asdict(attempt) for attempt in self.attempts], "contacts": contacts}

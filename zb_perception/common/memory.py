@@ -14,5 +14,5 @@ def keep_freed_memory(*, everything: bool = False) -> None:
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1 if everything else 2 * _FRAME_BYTES)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1 if everything else 4 * _FRAME_BYTES)
         libc.mallopt(*((_M_MMAP_MAX, 0) if everything else (_M_MMAP_THRESHOLD, _FRAME_BYTES)))

@@ -53,7 +53,7 @@ MIN_BERRY_SHARE = 0.25  # A loose cluster stops this many of the rays through it
 
 # Next views
 VIEW_MEMORY_SECONDS = 60.0  # For how long a place that was seen to be free, or that the camera held, may be proposed.
-WIDE_FRAMES = 5  # The frames that are kept for that, each from a place of its own. One takes 10 MB at 720p.
+WIDE_FRAMES = 5  # The frames that are kept for that, each from a place of its own.
 WIDE_FRAME_M = 0.08  # How far apart they are. Nearer frames show the same space.
 TRAIL_POSES = 256  # The camera's earlier poses that are kept: several metres of travel.
 TRAIL_M = 0.02  # How far apart they are. Here and above, a turn counts by how far it moves a point at WORK_RANGE_M.

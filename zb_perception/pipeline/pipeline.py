@@ -206,11 +206,13 @@ class Pipeline:
             evidence = self._tracker.begin(scene, frame.stamp_ns, view.world_from_camera, view.up, settings)
             self.hand_eye.update(frame.stamp_ns, view.world_from_camera, scene, settings.max_range)
             targets = self._tracker.update(evidence, frame.stamp_ns, frame.ids, settings)
-            self._latest = frame.stamp_ns, evidence
+            earlier, self._latest = self._latest, (frame.stamp_ns, evidence)
             self._follow_claim(frame.stamp_ns, evidence, settings)
             self._take_stock([t for t in targets if t.located and t.instance is not None], evidence, settings)
             targets = front_first([target.transformed(evidence.camera_from_world) for target in targets])
             self._views.observe(frame.stamp_ns, targets, evidence, view.up)
+            if earlier:
+                earlier[1].release_images()
         return Located(targets, evidence)
 
     def _follow_claim(self, stamp_ns: int, evidence: Evidence, settings: TargetSettings) -> None:

@@ -123,6 +123,12 @@ def kernel(function: _F) -> _F:
     return cast(_F, wraps(function)(lambda *arguments: compiled()(*arguments)))
 
 
+def compile_kernels() -> None:
+    """Compile every kernel that is not in Numba's cache."""
+    for compiled in _kernels:
+        compiled()
+
+
 @contextmanager
 def preparing(*, kernels: bool = True) -> Iterator[None]:
     """While a model is opened in the block, load Numba and every kernel, or with `kernels` false just one.

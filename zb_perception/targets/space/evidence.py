@@ -64,18 +64,20 @@ class Evidence:
         self.step = min(max(round(camera.fx * limits.CELL_RADIANS + 1 / 4), 1), camera.height, camera.width)
         self.size_hw = camera.height // self.step, camera.width // self.step
         self.rays = _grid_rays(camera, self.size_hw, self.step)
+        depth_m = scene.layers.depth_m
+        if depth_m.shape != (camera.height, camera.width):
+            depth_m = cv2.resize(depth_m, (camera.width, camera.height), interpolation=cv2.INTER_NEAREST_EXACT)
+        self.readings_m = nearest_in_cells(depth_m, self.step)
+        """The nearest reading in each cell: infinite if there is none, and 0 if something is too near."""
         # It is taken now, since the caller may fill the same array with the next frame.
         colours = None if scene.rgb is None else mean_colours(scene.rgb, self.step)
         self.snapshot = None if colours is None else Snapshot(colours, camera, self.step, world_from_camera)
         """What later frames need of this one, or None if it has no colour."""
 
-    @cached_property
-    def readings_m(self) -> np.ndarray:
-        """The nearest reading in each cell: infinite if there is none, and 0 if something is too near."""
-        depth_m, size_wh = self.scene.layers.depth_m, (self.scene.camera.width, self.scene.camera.height)
-        if depth_m.shape[::-1] != size_wh:
-            depth_m = cv2.resize(depth_m, size_wh, interpolation=cv2.INTER_NEAREST_EXACT)
-        return nearest_in_cells(depth_m, self.step)
+    def release_images(self) -> None:
+        """Let go of the frame's full-size colour and depth, once it only serves later frames. The grids stay."""
+        self.scene = self.scene.flattened(self.scene.camera)
+        self.scene.rgb = None
 
     def cells_at(self, points: np.ndarray) -> np.ndarray:
         """Return the columns and rows [N, 2] of points in the optical frame, or -1 for those behind the camera."""
