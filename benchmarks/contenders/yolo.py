@@ -19,7 +19,7 @@ from zb_perception.io.images import read_photo
 
 def _import(folder: Path) -> Any:
     os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=str(folder))
-    os.environ.update(ORT_DISABLE_TELEMETRY="1", NNCF_CI="1")
+    os.environ.update(ORT_DISABLE_TELEMETRY="1")
     import_openvino()
     import ultralytics
 
