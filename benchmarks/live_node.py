@@ -3,6 +3,7 @@
 Camera and planner are this process, on the same cores. DDS stays on loopback.
 """
 
+import copy
 import itertools
 import json
 import struct
@@ -11,6 +12,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,16 +29,45 @@ from zb_perception.apps.private_node import keep_to_this_computer
 from zb_perception.bags.camera_topics import find_camera
 from zb_perception.bags.reader import Bag
 from zb_perception.common.memory import keep_freed_memory
+from zb_perception.geometry.poses import quaternion
 from zb_perception.messages import cdr
 from zb_perception.messages.serialized_image import COMPRESSED, SerializedImage
+from zb_perception.messages.targets import xyz
 from zb_perception.pipeline.outputs import MASK_TOPICS, TARGET_TOPICS
+from zb_perception.pipeline.tf_buffer import TfBuffer
 from zb_perception.ros.publishers import ros_type
 from zb_perception.shipped import DEMO_BAG
 
 HZ, WARM_UP_SECONDS = 30, 3
+# Targets must get as far as free space, which takes the most time. By default they would not: the pass is played too
+# fast for max_speed, and its ten views, repeated, give the hand-eye check a false alarm.
+NODE_OPTIONS = "-p world_frame:=world -p allow_synthetic_model:=true -p max_speed:=1.0 -p pose_error:=0.05"
 # Where a serialised message has its first stamp: after the CDR header and, in TF, the number of transforms.
 STAMP_AT = {"/tf": 8}
 type View = dict[str, tuple[str, bytearray]]
+
+
+def there_and_back[T](views: list[T]) -> list[T]:
+    """It rests for a frame at each end. No arm reverses at once, so the node would take that for two sources of TF."""
+    return views + views[::-1]
+
+
+def tf_of_each_frame() -> list[Any]:
+    """A TF message for each frame of the demo's pass, with the wrist's pose at that frame's own stamp."""
+    tree, stamps, found = TfBuffer(), [], []
+    for entry in Bag(DEMO_BAG):
+        message = SerializedImage(entry.serialised, entry.type_name).message()
+        if entry.topic == "/tf":
+            tree.add((last := message).transforms[0], static=False)
+        elif entry.topic.endswith("/compressed"):
+            stamps.append(cdr.stamp_ns(message.header))
+    for stamp_ns in stamps:
+        found.append(copy.deepcopy(last))
+        link = found[-1].transforms[0]
+        pose = tree.look_up(link.header.frame_id, link.child_frame_id, stamp_ns)
+        link.transform.translation = xyz("Vector3", pose[:3, 3].tolist())
+        link.transform.rotation = cdr.maker("geometry_msgs/msg/Quaternion")(*quaternion(pose[:3, :3]))
+    return found
 
 
 def views(width: int, *, jpeg: bool) -> list[View]:
@@ -54,7 +85,9 @@ def views(width: int, *, jpeg: bool) -> list[View]:
         latest[names.get(entry.topic, entry.topic)] = entry.type_name, bytearray(entry.serialised)
         if entry.topic == camera.image:
             found.append({topic: latest[topic] for topic in ("/tf_static", "/tf", "camera_info", "depth", "image")})
-    return found + found[-2:0:-1]
+    for view, tf in zip(found, tf_of_each_frame(), strict=True):
+        view["/tf"] = tf.__msgtype__, bytearray(cdr.serialise(tf))
+    return there_and_back(found)
 
 
 class Robot:
@@ -63,6 +96,7 @@ class Robot:
         self.heard: dict[str, dict[int, int]] = {}
         """For each topic, when each stamp's message came."""
         self.status: dict[str, str] = {}
+        self.troubles = Counter[str]()
         for topic, (kind, _) in view.items():
             durability = DurabilityPolicy.TRANSIENT_LOCAL if topic == "/tf_static" else DurabilityPolicy.VOLATILE
             self.publishers[topic] = self.node.create_publisher(
@@ -87,6 +121,7 @@ class Robot:
 
     def on_status(self, message: Any) -> None:
         self.status = {entry.key: entry.value for entry in message.status[0].values}
+        self.troubles[message.status[0].message] += 1
 
     def play(self, pictures: Any, seconds: float) -> list[int]:
         started, stamps = time.monotonic(), []
@@ -110,7 +145,7 @@ def main(
     width: int = 1280,
     jpeg: Annotated[bool, typer.Option("--jpeg", help="Send colour compressed.")] = False,
 ) -> None:
-    frames, options = views(width, jpeg=jpeg), "-p world_frame:=world -p allow_synthetic_model:=true"
+    frames, options = views(width, jpeg=jpeg), NODE_OPTIONS
     with tempfile.TemporaryDirectory() as logs:
         keep_to_this_computer(logs)
         keep_freed_memory()
@@ -124,6 +159,7 @@ def main(
             while not robot.heard["detections"] and node.poll() is None:
                 robot.play(pictures, 0.2)
             robot.play(pictures, WARM_UP_SECONDS)
+            robot.troubles.clear()
             stamps, status = robot.play(pictures, seconds), robot.status
             time.sleep(0.3)
             memory = kilobytes(node.pid)
@@ -141,6 +177,7 @@ def main(
             "a_second": round(len(ms) / seconds, 1),
             "median_and_99th_ms": np.percentile(ms, (50, 99)).round(1).tolist(),
         }
+    result["diagnostics"] = robot.troubles
     result["mb"] = {name: round(memory[name] * 1024 / 1e6) for name in ("VmHWM", "RssAnon", "RssFile", "RssShmem")}
     print(
         json.dumps(result | {"stages": {key: value for key, value in status.items() if key.endswith("_ms")}}, indent=1)

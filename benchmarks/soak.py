@@ -20,6 +20,7 @@ import numpy as np
 import rclpy
 import typer
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from live_node import NODE_OPTIONS, tf_of_each_frame, there_and_back
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -58,7 +59,7 @@ rclpy.spin(node)
 
 
 def views() -> list[dict[str, Any]]:
-    """The demo's pass there and back, as raw images, each with the pose that was recorded last before it."""
+    """The demo's pass there and back, as raw images, each with its pose."""
     found, latest = [], {}
     for entry in Bag(DEMO_BAG):
         arrival = SerializedImage(entry.serialised, entry.type_name)
@@ -69,7 +70,7 @@ def views() -> list[dict[str, Any]]:
             found.append(latest | {"image": image_message(None, rgb, "rgb8"), "jpeg": arrival.message(), "rgb": rgb})
         else:
             latest[entry.topic.rpartition("/")[2]] = arrival.message()
-    return found + found[-2:0:-1]
+    return there_and_back([view | {"tf": tf} for view, tf in zip(found, tf_of_each_frame(), strict=True)])
 
 
 class Robot:
@@ -212,7 +213,7 @@ def soak(robot: Robot, node: subprocess.Popen, cycles: int) -> list[float]:
 
 
 def main(minutes: float = 30) -> None:
-    cycles, options = round(60 * minutes / CYCLE_SECONDS), "-p world_frame:=world -p allow_synthetic_model:=true"
+    cycles, options = round(60 * minutes / CYCLE_SECONDS), NODE_OPTIONS
     with tempfile.TemporaryDirectory() as logs:
         keep_to_this_computer(logs)
         node = subprocess.Popen([sys.executable, "-m", "zb_perception", "node", "--ros-args", *options.split()])
