@@ -1,6 +1,6 @@
 """The table in docs/harvest.md: redness, stalks and the count on generated trees, from four views of each.
 
-python benchmarks/harvest.py --seed 7400 --trees 10
+python benchmarks/harvest.py --seed 7401 --trees 10
 """
 
 import contextlib
@@ -28,7 +28,7 @@ def matched(world: World, targets: list[Target]) -> list[tuple[Target, int | Non
     return pairs
 
 
-def main(seed: int = 7400, trees: int = 10) -> None:
+def main(seed: int = 7401, trees: int = 10) -> None:
     segmenter, errors, counts = Segmenter(), defaultdict(list), Counter[str]()
     for number in tqdm(range(trees), unit="tree", disable=None):
         run, in_view = Run(world := World(seed, number, "summer")), set()

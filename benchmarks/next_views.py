@@ -1,4 +1,4 @@
-"""The table in docs/next_views.md: what three next views settle on generated trees, against two naive moves.
+"""What three next views settle on generated trees, against two naive moves.
 
 python benchmarks/next_views.py --seed 7301 --winter 16 --summer 12
 """

@@ -4,7 +4,6 @@ A reading proves its ray free up to the reading. A ray with no reading proves no
 """
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -57,9 +56,6 @@ class Evidence:
         self.scene, self.world_from_camera = scene, world_from_camera
         self.camera_from_world = inverse(world_from_camera)
         self.farthest_m, self.up, self._earlier = farthest_m, up, earlier
-        self._ahead: Future[Proof] | None = None
-        self.consulted = False
-        """Whether anything has needed its `proof`."""
         camera = scene.camera
         self.step = min(max(round(camera.fx * limits.CELL_RADIANS + 1 / 4), 1), camera.height, camera.width)
         self.size_hw = camera.height // self.step, camera.width // self.step
@@ -152,19 +148,9 @@ class Evidence:
         depth_m[shadow_m > 0] = np.inf
         return np.where((shadow_m > 0) & (shadow_m < self.farthest_m), shadow_m, np.float32(np.inf))
 
-    def prove_ahead(self) -> None:
-        """Start on `proof` in another thread, since its loops let go of the GIL."""
-        pool = ThreadPoolExecutor(1, "zb_free_space")
-        self._ahead = pool.submit(self._prove)
-        pool.shutdown(wait=False)
-
     @cached_property
     def proof(self) -> Proof:
         """What the frame proves along each ray."""
-        self.consulted = True
-        return self._ahead.result() if self._ahead else self._prove()
-
-    def _prove(self) -> Proof:
         depth_m = self.readings_m.copy()
         holes, lines = depth_m == np.inf, np.zeros(self.size_hw, bool)
         level, unplaced, shadow_m = lines, lines, np.full_like(depth_m, np.inf)

@@ -147,7 +147,7 @@ class Tracker:
     ) -> Evidence:
         """Return a frame's evidence for `update`, with the colour of the recent frames from other places.
 
-        `pose` is world_from_camera. If the last frame had to judge free space, this one starts on that now.
+        `pose` is world_from_camera.
         """
         self._forget(stamp_ns, settings)
         earlier = [
@@ -155,10 +155,7 @@ class Tracker:
             for _, evidence in self._frames
             if math.dist(evidence.world_from_camera[:3, 3], pose[:3, 3]) > limits.VIEWPOINT_M and evidence.snapshot
         ]
-        evidence = Evidence(scene, farthest_m(settings), up, pose, earlier)
-        if self._frames and self._frames[0].evidence.consulted:
-            evidence.prove_ahead()
-        return evidence
+        return Evidence(scene, farthest_m(settings), up, pose, earlier)
 
     def _judge(self, seen: list[Track], nearby: list[Track], frame: _Frame, settings: TargetSettings) -> list[Target]:
         """Return the targets of the tracks that a frame shows, and record which of them are offered."""
