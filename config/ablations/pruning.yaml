@@ -11,9 +11,9 @@ rows:
   long anchors: {rpn.anchor_ratios: [0.25, 1, 4]}
   clustered anchors: {rpn.cluster_anchors: true}
   double integral: {box_head.pooling: integral}
-  edge loss: {loss.edge: 1}
+  edge loss: {loss.edge: 0.25}
   all four:
     backbone.name: resnext50_32x4d.a1h_in1k
     rpn.anchor_ratios: [0.25, 1, 4]
     box_head.pooling: integral
-    loss.edge: 1
+    loss.edge: 0.25

@@ -1,5 +1,4 @@
 # The pruning paper, with its table 1: ResNeXt-50, long anchors, double-integral pooling and the edge loss.
-# Its loss is slow to learn the masks of long, slanting branches: --set loss.dice=2 helps.
 # For thin wood, add: --set mask_head.detail=true --set mask_head.kind=fine --set mask_head.channels=32
 input_size: [800, 1344]
 score_threshold: 0.9
@@ -24,7 +23,9 @@ loss:
   classes: 1
   box: 1
   mask: 1
-  edge: 1
+  # A slanting branch fills little of its box. Without Dice, the edge loss holds its mask at empty.
+  dice: 2
+  edge: 0.25
 augment:
   mirror: 0.5
   noise: 0.2
