@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 
 from zb_perception.errors import ZbError
+from zb_perception.inference.backends.cpu_cache import compile_network, compile_once
 from zb_perception.inference.backends.interface import Outputs
 from zb_perception.inference.backends.telemetry import import_openvino
 from zb_perception.inference.graph.int8 import Ranges, to_int8
@@ -46,15 +47,18 @@ class _MaskHead:
 class CpuBackend:
     """Runs a graph on OpenVINO.
 
-    Unless `exact`, convolutions run in int8 if there are ranges, or else the trunk in bf16 if the CPU has it.
+    Unless `exact`, convolutions run in int8 if there are ranges, or else the trunk in bf16 if the CPU has it. With
+    `cached`, the compiled network is kept on disk for the next start.
     """
 
-    def __init__(self, graph: onnx.ModelProto, int8_ranges: Ranges | None = None, *, exact: bool) -> None:
+    def __init__(
+        self, graph: onnx.ModelProto, int8_ranges: Ranges | None = None, *, exact: bool, cached: bool = False
+    ) -> None:
         try:
             openvino = import_openvino()
         except ImportError as error:
             raise ZbError(f"the cpu back end needs OpenVINO (pip install openvino): {error}") from error
-        core = openvino.Core()
+        core, compiled = openvino.Core(), compile_once if cached else compile_network
         kind = "bf16" if not exact and has_bf16() else "fp32"
         if int8_ranges and not exact and int8_is_fast():
             kind = "int8"
@@ -63,7 +67,7 @@ class CpuBackend:
             part = to_int8(part, int8_ranges) if int8_ranges and kind == "int8" else part
             # Pinned threads would fight the camera driver and the planner for their cores.
             config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
-            return core.compile_model(core.read_model(part.SerializeToString()), "CPU", config).create_infer_request()
+            return compiled(core, part.SerializeToString(), config).create_infer_request()
 
         try:
             split = split_off_mask_head(graph)

@@ -28,7 +28,8 @@ def _open_file(path: Path, name: str, precision: str) -> LoadedModel:
             if name == "tensorrt":
                 raise
             gpu_fault = "" if isinstance(error, NoGpuError) else str(error)
-    return LoadedModel(CpuBackend(model.graph, model.int8_ranges, exact=precision == "fp32"), model.info, gpu_fault)
+    backend = CpuBackend(model.graph, model.int8_ranges, exact=precision == "fp32", cached=True)
+    return LoadedModel(backend, model.info, gpu_fault)
 
 
 def _open_run(folder: Path, precision: str) -> LoadedModel:

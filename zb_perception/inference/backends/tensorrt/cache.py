@@ -1,6 +1,5 @@
 """Engines on disk. One is stored only after it has agreed with the CPU back end."""
 
-import hashlib
 import logging
 import re
 from collections.abc import Sequence
@@ -9,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from zb_perception.errors import ZbError
-from zb_perception.inference.backends import parity
+from zb_perception.inference.backends import cache_files, parity
 from zb_perception.inference.backends.cpu import CpuBackend
 from zb_perception.inference.backends.interface import output_names
 from zb_perception.inference.backends.tensorrt.builder import Precision, build_engine
@@ -23,7 +21,6 @@ from zb_perception.io import atomic
 
 # Raise it when a change to the builder or to the check should retire the engines that users have.
 _CACHE_VERSION = 1
-_DIGEST_BYTES = 32
 _log = logging.getLogger(__name__)
 
 
@@ -39,15 +36,10 @@ class CachedEngine:
         self._trt, self._gpu = open_system()
         parts = (model.sha256[:24], self._gpu.name, self._gpu.capability, self._trt.__name__, self._trt.__version__)
         key = re.sub(r"[^\w.]+", "-", "-".join((*parts, precision, f"v{_CACHE_VERSION}")))
-        self.path: Path = user_cache_path("zb_perception") / "engines" / f"{key}.engine"
+        self.path: Path = cache_files.folder("engines") / f"{key}.engine"
         self._rejection = self.path.with_suffix(".rejected")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._lock = FileLock(self.path.with_suffix(".lock"))
-
-    def _stored_plan(self) -> bytes | None:
-        stored = self.path.read_bytes() if self.path.exists() else b""
-        plan = stored[_DIGEST_BYTES:]
-        return plan if hashlib.sha256(plan).digest() == stored[:_DIGEST_BYTES] else None
 
     def _load(self, plan: bytes) -> TensorRtBackend:
         return TensorRtBackend(self._trt, self._gpu, plan, self._precision, output_names(self._model.info.mask_frame))
@@ -57,7 +49,7 @@ class CachedEngine:
             return parity.compare(reference, backend, self._model.info, frames, exact=False)
 
     def _stored_passes(self, frames: Sequence[np.ndarray]) -> bool:
-        if plan := self._stored_plan():
+        if plan := cache_files.read(self.path):
             with suppress(ZbError), closing(self._load(plan)) as backend:
                 return self._check(backend, frames).passed
         return False
@@ -79,7 +71,7 @@ class CachedEngine:
                 self.path.unlink(missing_ok=True)
                 atomic.write_bytes(self._rejection, reason.encode())
                 raise EngineRejected(reason)
-            atomic.write_bytes(self.path, hashlib.sha256(plan).digest() + plan)
+            cache_files.write(self.path, plan)
             self._rejection.unlink(missing_ok=True)
             on_failure.pop_all()
             return backend, result
@@ -89,7 +81,7 @@ class CachedEngine:
         with self._lock:
             if self._rejection.exists():
                 raise EngineRejected(f"{self._rejection.read_text()} (`zb engine` tries again)")
-            if plan := self._stored_plan():
+            if plan := cache_files.read(self.path):
                 try:
                     return self._load(plan)
                 except ZbError as error:
