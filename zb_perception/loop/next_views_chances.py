@@ -17,7 +17,7 @@ from zb_perception.targets.thresholds import LEVEL_DEGREES, THORN_M
 
 ROLLS = np.radians([0, -limits.ROLL_DEGREES, limits.ROLL_DEGREES])
 """About the line of sight, from a level camera."""
-_MAX_READINGS, _ORBIT_COSINE = 1500, np.cos(np.radians(limits.MAX_ORBIT_DEGREES))
+_MAX_READINGS, _PLACES_AT_ONCE, _ORBIT_COSINE = 1500, 128, np.cos(np.radians(limits.MAX_ORBIT_DEGREES))
 
 
 def _bell(values: np.ndarray) -> np.ndarray:
@@ -37,11 +37,17 @@ class Outlook:
         stride = len(readings) // _MAX_READINGS + 1
         self._readings = readings[::stride]
         self._areas_m2 = stride * np.square(self._readings[:, 2] * evidence.step / self._camera.fx)
+        # All places at once would take tens of megabytes.
+        blocks = np.split(places, range(_PLACES_AT_ONCE, len(places), _PLACES_AT_ONCE))
+        crowding_m2 = np.concatenate([self._area_within(max(nearest_m, limits.ROOM_M), block) for block in blocks])
+        self._room = np.exp(-crowding_m2 / limits.SIGHT_AREA_M2).astype(float)
+        self._room *= _bell(length(places) / limits.TRAVEL_M)
+
+    def _area_within(self, radius_m: float, places: np.ndarray) -> np.ndarray:
+        """Return the area of the readings that lie within `radius_m` of each place."""
         gaps = np.float32(-2) * places.astype(np.float32) @ self._readings.T
         gaps += dot(self._readings, self._readings)
-        crowded = gaps < (max(nearest_m, limits.ROOM_M) ** 2 - dot(places, places)).astype(np.float32)[:, None]
-        self._room = np.exp(-(crowded @ self._areas_m2) / limits.SIGHT_AREA_M2).astype(float)
-        self._room *= _bell(length(places) / limits.TRAVEL_M)
+        return np.asarray((gaps < (radius_m**2 - dot(places, places)).astype(np.float32)[:, None]) @ self._areas_m2)
 
     def _baselines(self, sights: np.ndarray) -> np.ndarray:
         """Return the camera's X [P, ROLLS, 3] for lines of sight [P, 3]."""
