@@ -1,4 +1,7 @@
-"""Networks that OpenVINO has compiled, which load four times as fast as they compile."""
+"""Networks that OpenVINO has compiled, which load four times as fast as they compile.
+
+They are stored here, and not under OpenVINO's CACHE_DIR, to get the engines' checksum and a bounded number of files.
+"""
 
 import hashlib
 import io
